@@ -1,0 +1,87 @@
+// Package record describes input as the engine takes it: batches of records from one partition,
+// each record identified by its position.
+package record
+
+import (
+	"cmp"
+	"strconv"
+	"strings"
+)
+
+// MaxSize is the largest record that is decoded. A larger one is a dead letter.
+const MaxSize = 16 << 20
+
+// Kind says where a partition's records come from. The numbers are stored.
+type Kind uint8
+
+// The kinds of partition.
+const (
+	File    Kind = iota // Seq is a file's name (empty for a pipe or socket), N the record's line
+	Kinesis             // Seq is the sequence number, N the index within an aggregate or envelope
+	Kafka               // Seq is the offset in decimal, N the index within an envelope
+	Replay              // Seq names a stored set of dead letters, N the index in it
+)
+
+// Partition is an ordered sequence of records.
+type Partition struct {
+	Source string // the pipeline's source that it feeds
+	Name   string // unique within the source; the _partition column
+	Kind   Kind
+	// History marks a backfill or a replay: it neither holds the watermark back nor moves it.
+	History bool
+}
+
+// Position is a record's place in its partition. Positions rise strictly, and need not be dense.
+type Position struct {
+	Seq string
+	N   int64
+}
+
+// Compare orders two positions of a partition of this kind.
+func (k Kind) Compare(a, b Position) int {
+	if k == Kinesis || k == Kafka { // numbers of any length
+		if c := cmp.Compare(len(a.Seq), len(b.Seq)); c != 0 {
+			return c
+		}
+	}
+	if c := strings.Compare(a.Seq, b.Seq); c != 0 {
+		return c
+	}
+	return cmp.Compare(a.N, b.N)
+}
+
+// Format writes a position for people and for the _position column.
+func (k Kind) Format(p Position) string {
+	switch {
+	case p.Seq == "":
+		return strconv.FormatInt(p.N, 10)
+	case p.N == 0 && (k == Kinesis || k == Kafka):
+		return p.Seq
+	default:
+		return p.Seq + ":" + strconv.FormatInt(p.N, 10)
+	}
+}
+
+// Record is one event, not yet decoded.
+type Record struct {
+	Data     []byte
+	Position Position
+	// Arrival is when the stream took the record, in microseconds. Zero means when it is ingested.
+	Arrival int64
+	// Skip marks a record that holds no event, such as a tombstone. It is counted, and moves the cursor.
+	Skip bool
+	// Fault, if set, is why the record could not be unpacked. It makes the record a dead letter.
+	Fault error
+}
+
+// Batch is consecutive records of one partition. The engine does not keep its bytes.
+type Batch struct {
+	Partition Partition
+	Records   []Record
+	// Format overrides the source's, for a file whose extension decides: "json", "csv" or "text".
+	Format string
+	// Header is the line that names a CSV file's columns.
+	Header []byte
+	// Bookmark is the reader's own note of where this batch ends. It is stored with the cursor.
+	Bookmark []byte
+}

@@ -9,6 +9,9 @@ import "github.com/tidemark-stream/tidemark/shared/internal/value"
 // Func is an aggregate function bound to the types of its arguments.
 type Func struct {
 	Result value.Type
+	// Inputs has the type that each argument must be cast to before Add sees it. It can be shorter than the
+	// arguments that Bind was given: the rest were constants, such as a percentage, and Add does not want them.
+	Inputs []value.Type
 	// State names the format of the partial result. Functions with one State read each other's
 	// partials, as sum over INT and sum over BIGINT do.
 	State string

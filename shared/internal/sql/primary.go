@@ -1,0 +1,113 @@
+package sql
+
+import "strings"
+
+// notColumns holds the words that end an expression, and so cannot begin one.
+var notColumns = wordSet("AND AS ELSE FROM HAVING JOIN OR SELECT THEN UNION WHEN WHERE")
+
+// bareCalls holds the functions that need no parentheses.
+var bareCalls = wordSet("CURRENT_DATE CURRENT_TIMESTAMP")
+
+func (p *parser) primary() Expr {
+	if literal := p.literal(); literal != nil {
+		return literal
+	}
+	t := p.peek()
+	word := ""
+	if t.kind == wordToken {
+		word = strings.ToUpper(t.text)
+	}
+	switch {
+	case t.is("*"):
+		return p.star(t.Pos, nil)
+	case t.is("("):
+		return p.parenthesized()
+	case word == "CASE":
+		return p.caseWhen()
+	case !t.isName() || notColumns[word] || p.sees("GROUP", "BY"):
+		p.expected("an expression")
+		return &Literal{}
+	case (word == "CAST" || word == "TRY_CAST") && p.ahead(1).is("("):
+		return p.cast()
+	case p.sees("EXISTS", "(", "SELECT"), p.sees("EXISTS", "(", "WITH"):
+		return &Nested{Pos: p.take().Pos, Query: p.parenthesizedQuery()}
+	case p.ahead(1).is("("):
+		return p.call()
+	case bareCalls[word]:
+		return apply(p.take().Pos, strings.ToLower(word))
+	}
+	return p.name()
+}
+
+func (p *parser) name() Expr {
+	name := &Name{Pos: p.peek().Pos, Parts: []Ident{p.ident()}}
+	for p.accept(".") {
+		if p.sees("*") {
+			return p.star(name.Pos, name.Parts)
+		}
+		name.Parts = append(name.Parts, p.ident())
+	}
+	return name
+}
+
+func (p *parser) star(at Pos, of []Ident) Expr {
+	p.expect("*")
+	star := &Star{Pos: at, Of: of}
+	if p.accept("EXCEPT", "(") {
+		star.Except = list(p, func() *Name {
+			name := &Name{Pos: p.peek().Pos, Parts: []Ident{p.ident()}}
+			for p.accept(".") {
+				name.Parts = append(name.Parts, p.ident())
+			}
+			return name
+		})
+		p.expect(")")
+	}
+	return star
+}
+
+// parenthesized parses an expression in parentheses, or several, which make a struct.
+func (p *parser) parenthesized() Expr {
+	at := p.take().Pos
+	if p.seesQuery() {
+		p.failf(p.peek(), "a subquery cannot be a value; join it in FROM")
+	}
+	items := list(p, p.expr)
+	p.expect(")")
+	if len(items) == 1 {
+		return items[0]
+	}
+	return apply(at, "struct", items...)
+}
+
+func (p *parser) caseWhen() Expr {
+	call := apply(p.take().Pos, "case")
+	var operand Expr
+	if !p.sees("WHEN") {
+		operand = p.expr()
+	}
+	p.expect("WHEN")
+	for more := true; more; more = p.accept("WHEN") {
+		condition := p.expr()
+		if operand != nil {
+			condition = apply(condition.At(), "=", operand, condition)
+		}
+		p.expect("THEN")
+		call.Args = append(call.Args, condition, p.expr())
+	}
+	if p.accept("ELSE") {
+		call.Args = append(call.Args, p.expr())
+	}
+	p.expect("END")
+	return call
+}
+
+func (p *parser) cast() Expr {
+	word := p.take()
+	p.expect("(")
+	cast := &Cast{Pos: word.Pos, Try: word.is("TRY_CAST"), Of: p.expr()}
+	p.expect("AS")
+	cast.Type = p.dataType(0)
+	p.expect(")")
+	return cast
+}

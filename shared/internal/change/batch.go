@@ -1,0 +1,44 @@
+package change
+
+import (
+	"fmt"
+
+	"github.com/tidemark-stream/tidemark/shared/internal/value"
+	"github.com/tidemark-stream/tidemark/shared/internal/wire"
+)
+
+// Newest returns the index of the newest change to each row, which is all that a table needs of the batch.
+func (b *Batch) Newest() []int {
+	newest := make([]int, 0, len(b.Changes))
+	seen := make(map[ID]int, len(b.Changes))
+	for i := range b.Changes {
+		c := &b.Changes[i]
+		if at, ok := seen[c.ID]; !ok {
+			seen[c.ID] = len(newest)
+			newest = append(newest, i)
+		} else if c.Revision > b.Changes[newest[at]].Revision {
+			newest[at] = i
+		}
+	}
+	return newest
+}
+
+// AppendKey appends the key of one of the batch's changes as a JSON array, such as ["purchase",7].
+func (b *Batch) AppendKey(dst []byte, c *Change) ([]byte, error) {
+	r := wire.NewReader(c.Key)
+	dst = append(dst, '[')
+	for i := range b.Key {
+		if i > 0 {
+			dst = append(dst, ',')
+		}
+		t := b.Key[i].Type
+		if t.Kind == value.Float {
+			t.Kind = value.Double // a row keeps its place when the column is widened
+		}
+		dst = value.AppendJSON(dst, &t, value.Read(&r, &t))
+	}
+	if err := r.Err(); err != nil {
+		return nil, fmt.Errorf("key of row %s: %w", c.ID, err)
+	}
+	return append(dst, ']'), nil
+}

@@ -1,0 +1,88 @@
+// Package dynamodb is the table sink on DynamoDB: one item for each result row, replaced by a
+// conditional write when a newer revision comes. docs/sinks.md has the layout.
+package dynamodb
+
+import (
+	"context"
+	"errors"
+	"fmt"
+
+	"github.com/aws/aws-sdk-go-v2/aws"
+	"github.com/aws/aws-sdk-go-v2/service/dynamodb"
+	"github.com/aws/aws-sdk-go-v2/service/dynamodb/types"
+	"golang.org/x/sync/errgroup"
+
+	"github.com/tidemark-stream/tidemark/shared/internal/change"
+	"github.com/tidemark-stream/tidemark/shared/internal/sink/awserr"
+)
+
+// writers is how many requests one Write has in flight.
+const writers = 32
+
+// Client is what the sink calls. Write needs only PutItem.
+type Client interface {
+	dynamodb.QueryAPIClient
+	dynamodb.ScanAPIClient
+	PutItem(ctx context.Context, in *dynamodb.PutItemInput, options ...func(*dynamodb.Options)) (*dynamodb.PutItemOutput, error)
+}
+
+// Sink is one table, which any number of pipelines and generations can share.
+type Sink struct {
+	client Client
+	table  string
+}
+
+var _ change.Table = (*Sink)(nil)
+
+// New returns a sink on a table that matches Definition.
+func New(client Client, table string) *Sink { return &Sink{client: client, table: table} }
+
+// Write puts the newest change to each row, unless the table has that revision or a newer one.
+func (s *Sink) Write(ctx context.Context, batch *change.Batch) ([]change.Refusal, error) {
+	group, failed := errgroup.WithContext(ctx)
+	group.SetLimit(writers)
+	encoder := change.NewEncoder(batch.Columns, false)
+	var refusals []change.Refusal
+	for _, i := range batch.Newest() {
+		if failed.Err() != nil {
+			break
+		}
+		c := &batch.Changes[i]
+		var json []byte
+		if c.Op == change.Upsert {
+			json = encoder.AppendRow(nil, c.Row)
+		}
+		if len(json) > MaxRow {
+			reason := fmt.Sprintf("the row has %d bytes of JSON, and DynamoDB takes at most %d", len(json), MaxRow)
+			refusals = append(refusals, change.Refusal{Index: i, Reason: reason})
+			continue
+		}
+		group.Go(func() error { return s.put(failed, batch, c, json) })
+	}
+	err := group.Wait()
+	if err == nil {
+		err = ctx.Err() // the loop may have stopped early with no request failing
+	}
+	if err != nil {
+		return nil, fmt.Errorf("write to table %s: %w", s.table, awserr.Mark(err))
+	}
+	return refusals, nil
+}
+
+func (s *Sink) put(ctx context.Context, batch *change.Batch, c *change.Change, json []byte) error {
+	it, err := newItem(batch, c, json)
+	if err != nil {
+		return err
+	}
+	_, err = s.client.PutItem(ctx, &dynamodb.PutItemInput{
+		TableName:                 &s.table,
+		Item:                      it,
+		ConditionExpression:       aws.String("attribute_not_exists(#revision) OR #revision < :revision"),
+		ExpressionAttributeNames:  map[string]string{"#revision": "revision"},
+		ExpressionAttributeValues: item{":revision": it["revision"]},
+	})
+	if _, stale := errors.AsType[*types.ConditionalCheckFailedException](err); stale {
+		return nil
+	}
+	return err
+}

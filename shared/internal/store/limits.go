@@ -3,7 +3,10 @@ package store
 import (
 	"errors"
 	"fmt"
+	"iter"
+	"strings"
 	"time"
+	"unicode/utf8"
 )
 
 // MaxDelay is the longest that a message can be delayed.
@@ -29,7 +32,7 @@ func CheckAppend(item Item) error {
 	return CheckItem(item.Body)
 }
 
-// CheckSend refuses a message that is empty or over MaxMessage, and a delay over MaxDelay.
+// CheckSend refuses a message that is empty, over MaxMessage or not text, and a delay over MaxDelay.
 func CheckSend(bodies []string, delay time.Duration) error {
 	if delay > MaxDelay {
 		return fmt.Errorf("%w: a delay of %v, and the most is %v", ErrLimit, delay, MaxDelay)
@@ -38,8 +41,16 @@ func CheckSend(bodies []string, delay time.Duration) error {
 		if len(body) == 0 || len(body) > MaxMessage {
 			return fmt.Errorf("%w: a message of %d bytes, and it must have 1 to %d", ErrLimit, len(body), MaxMessage)
 		}
+		if !utf8.ValidString(body) || strings.ContainsFunc(body, notInXML) {
+			return fmt.Errorf("%w: a message with control characters or invalid UTF-8", ErrLimit)
+		}
 	}
 	return nil
+}
+
+// notInXML reports the characters that SQS refuses.
+func notInXML(r rune) bool {
+	return r < ' ' && r != '\t' && r != '\n' && r != '\r' || r == 0xFFFE || r == 0xFFFF
 }
 
 // CheckRange refuses a range that does not lie within a blob of the given size.
@@ -48,4 +59,20 @@ func CheckRange(offset, length, size int64) error {
 		return fmt.Errorf("%w: %d bytes from offset %d of a blob of %d", ErrLimit, length, offset, size)
 	}
 	return nil
+}
+
+// MessageBatches splits messages as SQS takes them: ten at a time, and MaxMessage bytes together.
+func MessageBatches(bodies []string) iter.Seq[[]string] {
+	return func(yield func([]string) bool) {
+		for rest := bodies; len(rest) > 0; {
+			n, size := 1, len(rest[0])
+			for ; n < min(len(rest), 10) && size+len(rest[n]) <= MaxMessage; n++ {
+				size += len(rest[n])
+			}
+			if !yield(rest[:n]) {
+				return
+			}
+			rest = rest[n:]
+		}
+	}
 }

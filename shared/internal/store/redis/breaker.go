@@ -1,0 +1,47 @@
+package redis
+
+import (
+	"sync"
+	"time"
+)
+
+// After a failure Redis is left alone for a time, which doubles while it keeps failing.
+const (
+	shortestRest = 250 * time.Millisecond
+	longestRest  = 15 * time.Second
+)
+
+// breaker fails calls at once while Redis is resting, so that a dead one does not cost each call a timeout.
+type breaker struct {
+	now func() time.Time
+
+	mu    sync.Mutex
+	cause error // nil while Redis works
+	rest  time.Duration
+	until time.Time
+}
+
+// admit returns the last failure while the rest lasts. After it, one call goes through as a probe.
+func (b *breaker) admit() error {
+	b.mu.Lock()
+	defer b.mu.Unlock()
+	if b.cause == nil {
+		return nil
+	}
+	now := b.now()
+	if now.Before(b.until) {
+		return b.cause
+	}
+	b.rest = min(2*b.rest, longestRest)
+	b.until = now.Add(b.rest)
+	return nil
+}
+
+func (b *breaker) record(err error) {
+	b.mu.Lock()
+	defer b.mu.Unlock()
+	if b.cause == nil {
+		b.rest = shortestRest
+	}
+	b.cause, b.until = err, b.now().Add(b.rest)
+}

@@ -9,6 +9,12 @@ import (
 
 // Pipeline is a checked pipeline file. The query is still text: package plan compiles it.
 type Pipeline struct {
+	// File is the name that errors give the file.
+	File string
+	// Text is the file with its overrides applied. Parsing it again, under any name, yields the same pipeline.
+	Text []byte
+	doc  *document
+
 	Name       string
 	Sources    []Source // in the file's order
 	Tables     []Table
@@ -17,8 +23,8 @@ type Pipeline struct {
 	Output     Output
 	Trigger    Trigger
 	Late       Late
-	Buckets    int // 1 to 256
-	Sinks      []Sink
+	Buckets    int    // 1 to 256
+	Sinks      []Sink // the stack's own DynamoDB table if the file has no such key
 	Generation int
 }
 

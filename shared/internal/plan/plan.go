@@ -28,6 +28,9 @@ type Plan struct {
 	// and after Process, it passes rows on as they are.
 	NewBack func() Back
 	Result  value.Schema
+
+	shape Shape
+	notes notes
 }
 
 // Source is how the records of one source become rows.

@@ -1,0 +1,87 @@
+package plan
+
+import (
+	"fmt"
+	"strings"
+
+	"github.com/tidemark-stream/tidemark/shared/internal/value"
+)
+
+// Shape is all of a plan that stored state depends on. It is stored as JSON beside the state.
+// Expressions are written in terms of the sources' columns, whatever the aliases and letter case.
+type Shape struct {
+	Sources []SourceShape `json:"sources"`
+	Step    string        `json:"step"` // "none", "aggregate", "session aggregate", "join" or "process"
+	Key     []Stored      `json:"key,omitempty"`
+	Window  *WindowShape  `json:"window,omitempty"`
+	Calls   []CallShape   `json:"calls,omitempty"`
+	Join    *JoinShape    `json:"join,omitempty"`
+	Handler string        `json:"handler,omitempty"`
+	Clock   string        `json:"clock,omitempty"` // what the handler's timeouts go by
+}
+
+// Stored is an expression whose values are kept in state.
+type Stored struct {
+	Expr string `json:"expr"`
+	// Packs is the same for types that read each other's packed values.
+	Packs string `json:"packs"`
+}
+
+// SourceShape is what state depends on of one source.
+type SourceShape struct {
+	Name      string   `json:"name"`
+	EventTime string   `json:"event_time,omitempty"`
+	Identity  []Stored `json:"identity,omitempty"`
+	Sides     []int    `json:"sides,omitempty"` // of its inputs
+}
+
+// WindowShape is a Window, with the expression that places a row.
+type WindowShape struct {
+	Time   string `json:"time"`
+	Size   int64  `json:"size,omitempty"`
+	Slide  int64  `json:"slide,omitempty"`
+	Offset int64  `json:"offset,omitempty"`
+	Gap    int64  `json:"gap,omitempty"`
+}
+
+// CallShape identifies a stored partial result.
+type CallShape struct {
+	Signature string `json:"signature"`
+	State     string `json:"state"`
+}
+
+// JoinShape is a Join, with the columns that it keeps of each side.
+type JoinShape struct {
+	Kind     string      `json:"kind"`
+	Min      int64       `json:"min"`
+	Max      int64       `json:"max"`
+	Residual string      `json:"residual,omitempty"`
+	Columns  [2][]Stored `json:"columns"`
+}
+
+// Shape returns what stored state depends on. The caller must not change it.
+func (p *Plan) Shape() Shape { return p.shape }
+
+// packing names the packed form of a type.
+func packing(t value.Type) string {
+	switch {
+	case t.Kind.Integral():
+		return "integer"
+	case t.Kind == value.Float || t.Kind == value.Double:
+		return "floating point"
+	case t.Kind == value.Decimal:
+		return fmt.Sprintf("decimal with %d places", t.Scale)
+	case t.Kind == value.Array:
+		return "array<" + packing(*t.Elem) + ">"
+	case t.Kind == value.Map:
+		return "map<" + packing(*t.Key) + ", " + packing(*t.Elem) + ">"
+	case t.Kind == value.Struct:
+		fields := make([]string, len(t.Fields))
+		for i, f := range t.Fields {
+			fields[i] = strings.ToLower(f.Name) + " " + packing(f.Type)
+		}
+		return "struct<" + strings.Join(fields, ", ") + ">"
+	default:
+		return t.Kind.String()
+	}
+}

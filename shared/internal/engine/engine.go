@@ -1,0 +1,127 @@
+// Package engine is the four steps: Ingest, Aggregate, Late and Compact. Lambda, `tidemark run` and the
+// simulator are hosts that only decide when to call them.
+//
+// Any step can fail or die after any request, and can run beside any other, itself included. The mend for
+// an error is always to call again. An Engine is one warm instance: it caches what it has read, and checks
+// the cache against the store before each use.
+package engine
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"log/slog"
+	"math/rand/v2"
+	"sync"
+	"time"
+
+	"golang.org/x/sync/errgroup"
+
+	"github.com/tidemark-stream/tidemark/shared/internal/change"
+	"github.com/tidemark-stream/tidemark/shared/internal/plan"
+	"github.com/tidemark-stream/tidemark/shared/internal/store"
+)
+
+// Config is what a host gives an Engine. Only Plan and Stores are required.
+type Config struct {
+	Plan   *plan.Plan
+	Stores store.Stores
+	Sinks  []Sink // Ingest and Compact use none
+
+	Now    func() time.Time
+	Rand   func() uint64 // names attempts; must differ between instances and be safe for concurrent use
+	Owner  string        // names this instance in leases; random by default
+	Logger *slog.Logger
+	// Parallel bounds the requests that one step has in flight. At 1, the order of requests is deterministic.
+	Parallel int
+	Limits   Limits
+
+	// Driven is for a host that calls Aggregate on its own initiative. No wake is sent.
+	Driven bool
+	// Gather delays a wake under the default trigger, so that one epoch takes several batches.
+	Gather time.Duration
+	// Overlap is how long instances of an earlier deployment may go on running. For so long, their plan does not count as a rollback.
+	Overlap time.Duration
+	// Since is when the host began to listen. A partition's silence counts from then at the earliest.
+	Since time.Time
+	// NeverIdle keeps every partition active, whatever `idle` says.
+	NeverIdle bool
+	// MeasureState makes each epoch work out the stored size of its open state, at some cost in CPU.
+	MeasureState bool
+}
+
+// Sink is a sink under the name that status and dead letters give it.
+type Sink struct {
+	Name string
+	change.Sink
+}
+
+// Limits bound one bite of work. Zero means the default.
+type Limits struct {
+	Entries int // entries of segments that one epoch takes in
+	Changes int // rows that one epoch fires, or one correction holds
+	Chunk   int // changes in one write to a sink
+	Inline  int // bytes of a body that stay in the log item, and do not go to a blob
+	Memory  int // bytes of a bucket's state in memory, above which it is left to the snapshot
+	Cache   int // bytes of a snapshot that are kept in memory
+}
+
+func (l Limits) orDefaults() Limits {
+	return Limits{
+		Entries: cmp.Or(l.Entries, 400_000),
+		Changes: cmp.Or(l.Changes, 200_000),
+		Chunk:   cmp.Or(l.Chunk, 20_000),
+		Inline:  cmp.Or(l.Inline, 8<<10),
+		Memory:  cmp.Or(l.Memory, 160<<20),
+		Cache:   cmp.Or(l.Cache, 192<<20),
+	}
+}
+
+// Engine runs the steps of one pipeline. It is safe for concurrent use.
+type Engine struct {
+	cfg   Config
+	scope string // the prefix of every name in the stores
+
+	mu sync.Mutex
+}
+
+// New makes an engine. It makes no request.
+func New(cfg Config) (*Engine, error) {
+	if cfg.Now == nil {
+		cfg.Now = time.Now
+	}
+	if cfg.Rand == nil {
+		cfg.Rand = rand.Uint64
+	}
+	if cfg.Owner == "" {
+		cfg.Owner = fmt.Sprintf("%016x", cfg.Rand())
+	}
+	cfg.Logger = cmp.Or(cfg.Logger, slog.New(slog.DiscardHandler))
+	cfg.Parallel = cmp.Or(cfg.Parallel, 16)
+	cfg.Limits = cfg.Limits.orDefaults()
+	p := cfg.Plan.Pipeline
+	return &Engine{cfg: cfg, scope: fmt.Sprintf("%s/%d", p.Name, p.Generation)}, nil
+}
+
+func (e *Engine) now() int64 { return e.cfg.Now().UnixMicro() }
+
+// past reports whether a step's time is up. The zero time is no limit.
+func (e *Engine) past(until time.Time) bool { return !until.IsZero() && !e.cfg.Now().Before(until) }
+
+// each calls do for 0 to n-1, Parallel at a time, and stops at the first error.
+func (e *Engine) each(ctx context.Context, n int, do func(ctx context.Context, i int) error) error {
+	if n == 1 || e.cfg.Parallel == 1 {
+		for i := range n {
+			if err := do(ctx, i); err != nil {
+				return err
+			}
+		}
+		return nil
+	}
+	group, ctx := errgroup.WithContext(ctx)
+	group.SetLimit(e.cfg.Parallel)
+	for i := range n {
+		group.Go(func() error { return do(ctx, i) })
+	}
+	return group.Wait()
+}

@@ -1,0 +1,65 @@
+package bolt
+
+import (
+	"crypto/rand"
+	"errors"
+	"io/fs"
+	"os"
+	"path/filepath"
+	"runtime"
+	"strings"
+)
+
+const unfinishedPrefix = "tidemark-unfinished-"
+
+// publish has write make and sync a file, then gives it its name. After a crash the file is there whole, or not at all.
+func (d folder) publish(name string, write func(path string) error) error {
+	unfinished := d.path(tmpFolder, unfinishedPrefix+rand.Text())
+	err := write(unfinished)
+	if err == nil {
+		err = os.Rename(unfinished, d.path(name))
+	}
+	if err != nil {
+		_ = os.Remove(unfinished) // or else the next Open does
+		return err
+	}
+	return syncFolder(filepath.Dir(d.path(name)))
+}
+
+func (d folder) writeFile(name string, body []byte) error {
+	return d.publish(name, func(path string) error {
+		file, err := os.Create(path)
+		if err != nil {
+			return err
+		}
+		if _, err = file.Write(body); err == nil {
+			err = file.Sync()
+		}
+		return errors.Join(err, file.Close())
+	})
+}
+
+// removeUnfinished removes what a killed writer left, and nothing of anyone else's.
+func (d folder) removeUnfinished() error {
+	entries, err := os.ReadDir(d.path(tmpFolder))
+	for _, entry := range entries {
+		if strings.HasPrefix(entry.Name(), unfinishedPrefix) {
+			err = errors.Join(err, os.Remove(d.path(tmpFolder, entry.Name())))
+		}
+	}
+	return err
+}
+
+func syncFolder(path string) error {
+	if runtime.GOOS == "windows" { // which cannot, and journals names by itself
+		return nil
+	}
+	dir, err := os.Open(path)
+	if errors.Is(err, fs.ErrPermission) { // the parent of a state folder need not be ours
+		return nil
+	}
+	if err != nil {
+		return err
+	}
+	return errors.Join(dir.Sync(), dir.Close())
+}

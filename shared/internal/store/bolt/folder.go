@@ -1,0 +1,186 @@
+// Package bolt keeps the stores in a folder, where they survive a killed process and a lost machine.
+//
+//	format    the version of this layout
+//	state.db  logs, notes and the side queue, in bbolt
+//	blobs/    a file for each blob
+//	tmp/      files that are still being written
+//	*.lock    one held by the writer for good, and one held while state.db changes or is copied
+//
+// Wakes and progress only save time, so they stay in memory.
+package bolt
+
+import (
+	"errors"
+	"fmt"
+	"io"
+	"io/fs"
+	"os"
+	"path/filepath"
+	"time"
+
+	"github.com/gofrs/flock"
+
+	"github.com/tidemark-stream/tidemark/shared/internal/store"
+	"github.com/tidemark-stream/tidemark/shared/internal/store/memory"
+)
+
+const (
+	version      = 1
+	formatText   = "tidemark state %d\n"
+	formatFile   = "format"
+	databaseFile = "state.db"
+	blobsFolder  = "blobs"
+	tmpFolder    = "tmp"
+	writerLock   = "writer.lock"
+	commitLock   = "commit.lock"
+)
+
+// Folder is an open state folder.
+type Folder struct {
+	Wakes    *memory.Queue
+	Progress *memory.Progress
+
+	dir     folder
+	db      *database
+	side    *queue
+	release func() error // gives up the writer's lock, or removes the reader's copy
+}
+
+// folder is the path of a state folder.
+type folder string
+
+func (d folder) path(name ...string) string { return filepath.Join(string(d), filepath.Join(name...)) }
+
+// Open opens a folder for its one writer, and creates it if it is missing. Queues and leases go by the clock now.
+func Open(path string, now func() time.Time) (*Folder, error) {
+	dir := folder(path)
+	if err := os.MkdirAll(path, 0o777); err != nil {
+		return nil, dir.explain(err)
+	}
+	lock := flock.New(dir.path(writerLock), flock.SetPermissions(0o666))
+	if locked, err := lock.TryLock(); err != nil {
+		return nil, dir.explain(err)
+	} else if !locked {
+		return nil, dir.explain(ErrInUse)
+	}
+	if err := dir.prepare(); err != nil {
+		return nil, errors.Join(dir.explain(err), lock.Unlock())
+	}
+	return dir.open(dir.path(databaseFile), false, now, lock.Unlock)
+}
+
+// OpenReadOnly opens a folder as it stands now, also while a writer has it. Only blobs are not of that moment:
+// the writer can delete one that the logs still name, and then the reader should open the folder again.
+func OpenReadOnly(path string) (*Folder, error) {
+	dir := folder(path)
+	if err := dir.checkFormat(); err != nil {
+		return nil, dir.explain(err)
+	}
+	snapshot, err := dir.copyDatabase()
+	if err != nil {
+		return nil, dir.explain(err)
+	}
+	return dir.open(snapshot, true, time.Now, func() error { return os.Remove(snapshot) })
+}
+
+func (d folder) open(file string, readOnly bool, now func() time.Time, release func() error) (*Folder, error) {
+	db, err := openDatabase(d, file, readOnly)
+	if err != nil {
+		return nil, errors.Join(err, release())
+	}
+	return &Folder{
+		Wakes:    memory.NewQueue(now, memory.Visibility),
+		Progress: memory.NewProgress(now),
+		dir:      d,
+		db:       db,
+		side:     &queue{db: db, now: now, hidden: map[string]time.Time{}},
+		release:  release,
+	}, nil
+}
+
+// Stores returns the folder's stores.
+func (f *Folder) Stores() store.Stores {
+	return store.Stores{Log: logs{f.db}, Blobs: blobs{f.dir, f.db.readOnly}, Wakes: f.Wakes, Side: f.side, Progress: f.Progress}
+}
+
+// Close closes the folder. Every write that returned is on the disk already.
+func (f *Folder) Close() error { return errors.Join(f.db.close(), f.release()) }
+
+func (d folder) checkFormat() error {
+	text, err := os.ReadFile(d.path(formatFile))
+	if errors.Is(err, fs.ErrNotExist) {
+		return ErrNoState
+	}
+	if err != nil {
+		return err
+	}
+	var found int
+	if _, err := fmt.Sscanf(string(text), formatText, &found); err != nil || found < 1 {
+		return fmt.Errorf("%w: the file %s names no version", ErrDamaged, formatFile)
+	}
+	if found > version {
+		return fmt.Errorf("%w: its format is %d, and this tidemark reads up to %d", ErrNewer, found, version)
+	}
+	for _, name := range []string{databaseFile, blobsFolder} {
+		if info, err := os.Stat(d.path(name)); errors.Is(err, fs.ErrNotExist) || err == nil && !info.IsDir() && info.Size() == 0 {
+			return fmt.Errorf("%w: %s is missing or empty", ErrDamaged, name)
+		}
+	}
+	return nil
+}
+
+// prepare makes the folder ready for a writer. The format is written last, so an interrupted creation is taken up again.
+func (d folder) prepare() error {
+	switch err := d.checkFormat(); {
+	case errors.Is(err, ErrNoState):
+		return d.create()
+	case err != nil:
+		return err
+	}
+	if err := os.MkdirAll(d.path(tmpFolder), 0o777); err != nil {
+		return err
+	}
+	return d.removeUnfinished()
+}
+
+func (d folder) create() error {
+	for _, name := range []string{blobsFolder, tmpFolder} {
+		if err := os.MkdirAll(d.path(name), 0o777); err != nil {
+			return err
+		}
+	}
+	if _, err := os.Stat(d.path(databaseFile)); errors.Is(err, fs.ErrNotExist) {
+		if err := d.publish(databaseFile, createDatabase); err != nil {
+			return err
+		}
+	}
+	if err := d.writeFile(formatFile, fmt.Appendf(nil, formatText, version)); err != nil {
+		return err
+	}
+	return syncFolder(filepath.Dir(filepath.Clean(string(d))))
+}
+
+// copyDatabase copies the database between two commits, because bbolt lets nobody read a file that has a writer.
+func (d folder) copyDatabase() (string, error) {
+	source, err := os.Open(d.path(databaseFile))
+	if err != nil {
+		return "", err
+	}
+	defer source.Close()
+	snapshot, err := os.CreateTemp("", "tidemark-state-*")
+	if err != nil {
+		return "", err
+	}
+	lock := d.commitLock()
+	if err = lock.RLock(); err == nil {
+		_, err = io.Copy(snapshot, source)
+	}
+	if err = errors.Join(err, lock.Unlock(), snapshot.Close()); err != nil {
+		return "", errors.Join(err, os.Remove(snapshot.Name()))
+	}
+	return snapshot.Name(), nil
+}
+
+func (d folder) commitLock() *flock.Flock {
+	return flock.New(d.path(commitLock), flock.SetPermissions(0o666))
+}

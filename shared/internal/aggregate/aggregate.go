@@ -12,6 +12,8 @@ type Func struct {
 	// Inputs has the type that each argument must be cast to before Add sees it. It can be shorter than the
 	// arguments that Bind was given: the rest were constants, such as a percentage, and Add does not want them.
 	Inputs []value.Type
+	// Timed asks for one more argument after those: the row's event time. Without it, rows are taken as simultaneous.
+	Timed bool
 	// State names the format of the partial result. Functions with one State read each other's
 	// partials, as sum over INT and sum over BIGINT do.
 	State string
@@ -27,8 +29,21 @@ type Rows struct {
 	Args []int
 }
 
+// hasNull reports whether any argument is null in the row that begins at start.
+func (r Rows) hasNull(start int32) bool {
+	for _, column := range r.Args {
+		if r.Values[int(start)+column].IsNull() {
+			return true
+		}
+	}
+	return false
+}
+
+// at returns one argument of the row that begins at start.
+func (r Rows) at(start int32, arg int) value.Value { return r.Values[int(start)+r.Args[arg]] }
+
 // Accumulator computes one group at a time, and is reused for the next. It may borrow from the
-// rows and partials it is given until Reset.
+// rows and partials it is given until Reset. A new one is empty, and Append and Result leave it able to take more.
 type Accumulator interface {
 	Reset()
 	Add(rows Rows)

@@ -21,7 +21,7 @@ func AppendJSON(dst []byte, t *Type, v Value) []byte {
 	case TinyInt, SmallInt, Int, BigInt:
 		return appendJSONInt(dst, v.Int())
 	case Decimal:
-		return appendJSONDecimal(dst, v.Decimal(), t.Scale)
+		return AppendDecimal(dst, v.Decimal(), t.Scale)
 	case Float:
 		return appendJSONFloat(dst, v.Float(), 32)
 	case Double:

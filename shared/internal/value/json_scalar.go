@@ -3,7 +3,6 @@ package value
 import (
 	"bytes"
 	"math"
-	"math/bits"
 	"strconv"
 	"time"
 )
@@ -23,33 +22,6 @@ func appendJSONInt(dst []byte, n int64) []byte {
 	default:
 		return strconv.AppendInt(dst, n, 10)
 	}
-}
-
-func appendJSONDecimal(dst []byte, d Int128, scale int) []byte {
-	hi, lo := uint64(d.Hi), d.Lo
-	if d.Hi < 0 {
-		var borrow uint64
-		lo, borrow = bits.Sub64(0, lo, 0)
-		hi, dst = -hi-borrow, append(dst, '-')
-	}
-	var digits [48]byte
-	at := len(digits)
-	for written := 0; hi|lo != 0 || written <= scale; written++ {
-		if written == scale && scale > 0 {
-			at--
-			digits[at] = '.'
-		}
-		digit := lo % 10
-		if hi == 0 {
-			lo /= 10
-		} else {
-			lo, digit = bits.Div64(hi%10, lo, 10)
-			hi /= 10
-		}
-		at--
-		digits[at] = byte('0' + digit)
-	}
-	return append(dst, digits[at:]...)
 }
 
 // appendJSONDouble skips the search for the shortest digits when f is a whole number of hundredths, as money is.

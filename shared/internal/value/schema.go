@@ -23,7 +23,7 @@ func AppendSchema(dst []byte, s Schema) []byte {
 func appendType(dst []byte, t *Type) []byte {
 	dst = append(dst, byte(t.Kind))
 	switch t.Kind {
-	case Decimal:
+	case Decimal, Interval:
 		return append(dst, byte(t.Precision), byte(t.Scale))
 	case Array:
 		return appendType(dst, t.Elem)
@@ -65,6 +65,13 @@ func readType(r *wire.Reader, depth int) Type {
 			return Type{}
 		}
 		return DecimalOf(precision, scale)
+	case Interval:
+		from, to := Unit(r.Byte()), Unit(r.Byte())
+		if from > to || to > Second {
+			r.Fail()
+			return Type{}
+		}
+		return IntervalOf(from, to)
 	case Array:
 		return ArrayOf(readType(r, depth+1))
 	case Map:

@@ -1,0 +1,74 @@
+package run
+
+import (
+	"bytes"
+	"slices"
+)
+
+// Finder looks keys up in sets, of which later ones are newer. Hashes must never fall from one call
+// to the next: each section is then passed over once, and only the blocks that hold the keys are read.
+type Finder struct {
+	sets    []*Set
+	cursors map[Pane][]cursor
+}
+
+// NewFinder reads the sets, which must not change meanwhile.
+func NewFinder(sets ...*Set) *Finder { return &Finder{sets: sets, cursors: make(map[Pane][]cursor)} }
+
+// FindHash appends a pane's entries that have the hash, ordered by key and sub, then oldest first.
+func (f *Finder) FindHash(dst []Placed, pane Pane, hash uint32) []Placed {
+	cursors, known := f.cursors[pane]
+	if !known {
+		for _, set := range f.sets {
+			for _, section := range set.Sections(pane) {
+				cursors = append(cursors, cursor{section: section})
+			}
+		}
+		f.cursors[pane] = cursors
+	}
+	start := len(dst)
+	for i := range cursors {
+		c := &cursors[i]
+		if c.seek(hash); c.block != nil && c.hash() == hash {
+			ahead := *c // the hash may be asked for again
+			dst = ahead.gather(dst, pane, hash)
+		}
+	}
+	sortEntries(dst[start:])
+	return dst
+}
+
+// Find appends a key's entries in a pane, ordered by sub, then oldest first.
+func (f *Finder) Find(dst []Placed, pane Pane, hash uint32, key []byte) []Placed {
+	start := len(dst)
+	dst = f.FindHash(dst, pane, hash)
+	for i := start; i < len(dst); i++ {
+		if !bytes.Equal(dst[i].Key, key) {
+			others := slices.DeleteFunc(dst[start:], func(p Placed) bool { return !bytes.Equal(p.Key, key) })
+			return dst[:start+len(others)]
+		}
+	}
+	return dst
+}
+
+// FindBetween appends a key's entries in the panes of a lane that start in [from, to), ordered by pane.
+func (f *Finder) FindBetween(dst []Placed, lane uint8, from, to int64, hash uint32, key []byte) []Placed {
+	if len(f.sets) == 1 {
+		for _, k := range f.sets[0].between(lane, from, to) {
+			dst = f.Find(dst, k.pane, hash, key)
+		}
+		return dst
+	}
+	for {
+		next := Pane{lane, to}
+		for _, set := range f.sets {
+			if pane, ok := set.First(lane, from); ok && pane.Start < next.Start {
+				next = pane
+			}
+		}
+		if next.Start >= to {
+			return dst
+		}
+		dst, from = f.Find(dst, next, hash, key), next.Start+1
+	}
+}

@@ -1,0 +1,141 @@
+package run
+
+import "sort"
+
+// Section is an immutable run of one pane, in memory or stored. It is not safe for concurrent use,
+// since it builds its indexes when they are first needed.
+type Section struct {
+	refs    []blockRef // of a stored section, nil until its index has been read
+	entries int
+	memory  int // bytes of the blocks that it holds itself
+
+	stored *stored
+	due    []Due // nil until asked for
+	packed int   // its size as stored, 0 until asked for
+}
+
+// blockRef is a block, or where to find it. No hash in the block is above last.
+type blockRef struct {
+	last         uint32
+	block        *block
+	offset, size int // within the stored section
+}
+
+func (s *Section) append(b *block) {
+	if len(b.slots) > 0 {
+		s.refs = append(s.refs, blockRef{last: b.slots[len(b.slots)-1].hash, block: b})
+		s.entries += len(b.slots)
+		s.memory += b.size()
+	}
+}
+
+// build makes a section in memory of what fill writes, with w's buffers. It returns nil for no entries.
+func (w *writer) build(fill func()) *Section {
+	s := new(Section)
+	w.flush = func(b *block) { s.append(b.clone()) }
+	fill()
+	if w.finish(); s.entries == 0 {
+		return nil
+	}
+	return s
+}
+
+func (s *Section) index() []blockRef {
+	if s.refs == nil && s.stored != nil {
+		s.refs = s.stored.readIndex()
+	}
+	return s.refs
+}
+
+// cursor moves forward over a section. It is at an entry unless block is nil.
+type cursor struct {
+	section *Section
+	block   *block
+	next    int // the block after this one
+	i       int
+}
+
+func (c *cursor) hash() uint32 { return c.block.slots[c.i].hash }
+
+// step moves to the next entry.
+func (c *cursor) step() {
+	if c.i++; c.i == len(c.block.slots) {
+		c.enter(c.next)
+	}
+}
+
+// enter moves to the first entry of the n-th block, or of a later one if a filter has emptied it.
+func (c *cursor) enter(n int) {
+	refs := c.section.index()
+	for c.i = 0; n < len(refs); n++ {
+		if c.block = refs[n].block; c.block == nil {
+			c.block = c.section.stored.readBlock(refs[n])
+		}
+		if len(c.block.slots) > 0 {
+			c.next = n + 1
+			return
+		}
+	}
+	c.block, c.next = nil, len(refs)
+}
+
+// seek moves to the first entry whose hash is at least the given one. It reads no block that it skips.
+func (c *cursor) seek(hash uint32) {
+	for c.block == nil || c.block.slots[len(c.block.slots)-1].hash < hash {
+		rest := c.section.index()[c.next:]
+		if c.enter(c.next + sort.Search(len(rest), func(i int) bool { return rest[i].last >= hash })); c.block == nil {
+			return
+		}
+	}
+	// Gallop, since keys are mostly looked up close together, and then bisect.
+	slots, lo, stride := c.block.slots, c.i, 1
+	if slots[lo].hash >= hash {
+		return
+	}
+	for lo+stride < len(slots) && slots[lo+stride].hash < hash {
+		lo += stride
+		stride *= 2
+	}
+	hi := min(lo+stride, len(slots)-1)
+	for hi-lo > 1 {
+		if mid := (lo + hi) / 2; slots[mid].hash < hash {
+			lo = mid
+		} else {
+			hi = mid
+		}
+	}
+	c.i = hi
+}
+
+// gather appends the entries that have the hash, and moves past them.
+func (c *cursor) gather(dst []Placed, pane Pane, hash uint32) []Placed {
+	for c.block != nil && c.hash() == hash {
+		dst = append(dst, Placed{Pane: pane})
+		c.block.read(c.i, &dst[len(dst)-1].Entry)
+		c.step()
+	}
+	return dst
+}
+
+// Each visits every entry in order.
+func (s *Section) Each(visit func(hash uint32, e Entry)) {
+	var e Entry
+	c := cursor{section: s}
+	for c.enter(0); c.block != nil; c.step() {
+		c.block.read(c.i, &e)
+		visit(c.hash(), e)
+	}
+}
+
+// Select returns the entries that keep accepts, as it leaves them, or nil if there are none.
+// It may change an entry's value and sub, if it keeps their order.
+func (s *Section) Select(keep func(e *Entry) bool) *Section {
+	var w writer
+	return w.build(func() {
+		s.Each(func(hash uint32, e Entry) {
+			if keep(&e) {
+				w.add(hash, e)
+			}
+		})
+	})
+}

@@ -1,0 +1,112 @@
+package wire
+
+import "encoding/binary"
+
+// Codec walks the fields of a stored struct, writing or reading them. One list of fields thus
+// serves both directions, and the two cannot drift apart. Hot paths use Reader instead.
+type Codec struct {
+	reading bool
+	in      Reader
+	out     []byte
+}
+
+// Packable is a struct that lists its fields.
+type Packable interface{ Fields(c *Codec) }
+
+// Pack appends the fields of v.
+func Pack(dst []byte, v Packable) []byte {
+	c := Codec{out: dst}
+	v.Fields(&c)
+	return c.out
+}
+
+// Unpack fills v from what Pack wrote. Its byte slices borrow packed.
+func Unpack(packed []byte, v Packable) error {
+	c := Codec{reading: true, in: NewReader(packed)}
+	if v.Fields(&c); len(c.in.Rest()) > 0 {
+		return ErrCorrupt
+	}
+	return c.in.Err()
+}
+
+// Marshal packs v and seals it.
+func Marshal(kind Kind, v Packable) []byte { return Seal(nil, kind, Pack(nil, v)) }
+
+// Unmarshal reads what Marshal wrote.
+func Unmarshal(kind Kind, sealed []byte, v Packable) error {
+	payload, err := Open(kind, sealed)
+	if err != nil {
+		return err
+	}
+	return Unpack(payload, v)
+}
+
+// Uint walks numbers that are never negative.
+func Uint[T ~uint8 | ~uint32 | ~uint64 | ~int](c *Codec, fields ...*T) {
+	for _, n := range fields {
+		if !c.reading {
+			c.out = binary.AppendUvarint(c.out, uint64(*n))
+			continue
+		}
+		u := c.in.Uint()
+		if *n = T(u); *n < 0 || uint64(*n) != u {
+			*n = 0
+			c.in.Fail()
+		}
+	}
+}
+
+// Int walks signed numbers.
+func Int(c *Codec, fields ...*int64) {
+	for _, n := range fields {
+		if c.reading {
+			*n = c.in.Int()
+		} else {
+			c.out = binary.AppendVarint(c.out, *n)
+		}
+	}
+}
+
+// Bool walks flags.
+func Bool(c *Codec, fields ...*bool) {
+	for _, b := range fields {
+		var n uint8
+		if *b {
+			n = 1
+		}
+		if Uint(c, &n); c.reading {
+			*b = n != 0
+		}
+	}
+}
+
+// Text walks strings or byte slices.
+func Text[T ~string | ~[]byte](c *Codec, fields ...*T) {
+	for _, s := range fields {
+		if c.reading {
+			*s = T(c.in.Bytes())
+		} else {
+			c.out = append(binary.AppendUvarint(c.out, uint64(len(*s))), *s...)
+		}
+	}
+}
+
+// List walks a slice of structs.
+func List[T any, P interface {
+	*T
+	Packable
+}](c *Codec, list *[]T) {
+	Each(c, list, func(item *T) { P(item).Fields(c) })
+}
+
+// Each walks a slice with a function for its items, each of which must take at least a byte.
+func Each[T any](c *Codec, list *[]T, item func(*T)) {
+	if !c.reading {
+		c.out = binary.AppendUvarint(c.out, uint64(len(*list)))
+	} else if n := c.in.Count(); n > 0 {
+		*list = make([]T, n)
+	}
+	for i := range *list {
+		item(&(*list)[i])
+	}
+}

@@ -1,0 +1,91 @@
+package wire
+
+import (
+	"encoding/binary"
+	"errors"
+	"fmt"
+	"hash/crc32"
+	"sync"
+
+	"github.com/klauspost/compress/zstd"
+)
+
+// Version is the format that this code writes, and the newest that it reads.
+const Version = 1
+
+// ErrNewer marks an object that a later version of tidemark wrote.
+var ErrNewer = errors.New("stored data was written by a newer tidemark")
+
+// Kind says what a stored object is, so that one is never read as another.
+type Kind byte
+
+const (
+	headSize     = 3 // version, kind, compression
+	checksumSize = 4
+
+	plain      = 0
+	compressed = 1
+
+	// worthCompressing is the size below which a frame's overhead eats the gain.
+	worthCompressing = 128
+	// maxPayload bounds what a frame may claim to hold.
+	maxPayload = 2 << 30
+)
+
+var (
+	castagnoli = sync.OnceValue(func() *crc32.Table { return crc32.MakeTable(crc32.Castagnoli) })
+	encoder    = sync.OnceValue(func() *zstd.Encoder {
+		enc, _ := zstd.NewWriter(nil, // fails only on bad options
+			zstd.WithEncoderLevel(zstd.SpeedFastest), zstd.WithEncoderCRC(false),
+			zstd.WithAllLitEntropyCompression(true), zstd.WithWindowSize(1<<20))
+		return enc
+	})
+	decoder = sync.OnceValue(func() *zstd.Decoder {
+		dec, _ := zstd.NewReader(nil, zstd.WithDecoderMaxMemory(maxPayload)) // fails only on bad options
+		return dec
+	})
+)
+
+// Seal appends payload in its envelope: version, kind, compression, the payload, and a CRC-32C of them all.
+func Seal(dst []byte, kind Kind, payload []byte) []byte {
+	start := len(dst)
+	if len(payload) >= worthCompressing {
+		dst = encoder().EncodeAll(payload, append(dst, Version, byte(kind), compressed))
+		if len(dst)-start-headSize < len(payload) {
+			return appendChecksum(dst, start)
+		}
+	}
+	return Frame(dst[:start], kind, payload)
+}
+
+// Frame is Seal without compression, for a payload that is mostly compressed already.
+func Frame(dst []byte, kind Kind, payload []byte) []byte {
+	return appendChecksum(append(append(dst, Version, byte(kind), plain), payload...), len(dst))
+}
+
+func appendChecksum(dst []byte, start int) []byte {
+	return binary.LittleEndian.AppendUint32(dst, crc32.Checksum(dst[start:], castagnoli()))
+}
+
+// Open checks an envelope and returns its payload, which may borrow sealed.
+func Open(kind Kind, sealed []byte) ([]byte, error) {
+	end := len(sealed) - checksumSize
+	if end < headSize || crc32.Checksum(sealed[:end], castagnoli()) != binary.LittleEndian.Uint32(sealed[end:]) {
+		return nil, fmt.Errorf("%w: wrong checksum", ErrCorrupt)
+	}
+	if sealed[0] > Version {
+		return nil, fmt.Errorf("%w (format %d, and this one reads up to %d): upgrade", ErrNewer, sealed[0], Version)
+	}
+	if Kind(sealed[1]) != kind {
+		return nil, fmt.Errorf("%w: an object of kind %q where %q belongs", ErrCorrupt, sealed[1], byte(kind))
+	}
+	payload := sealed[headSize:end:end]
+	if sealed[2] == plain {
+		return payload, nil
+	}
+	payload, err := decoder().DecodeAll(payload, nil)
+	if err != nil {
+		return nil, fmt.Errorf("%w: %w", ErrCorrupt, err)
+	}
+	return payload, nil
+}

@@ -1,0 +1,100 @@
+// Package cli is the tidemark command as a library, for a binary that has handlers of its own.
+package cli
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"os"
+	"os/signal"
+	"strings"
+	"syscall"
+
+	"github.com/tidemark-stream/tidemark/shared/internal/pipeline"
+	"github.com/tidemark-stream/tidemark/shared/internal/printer"
+	"github.com/tidemark-stream/tidemark/shared/internal/process"
+)
+
+// Options is what a binary adds to the command. The zero value is the plain command, on the process's own streams.
+type Options struct {
+	// Handlers are the functions that a pipeline's `process` can name.
+	Handlers map[string]process.Handler
+
+	Stdin          io.Reader
+	Stdout, Stderr io.Writer
+}
+
+// Main runs the command on the process's arguments and exits.
+// The first interrupt asks the command to wind up, and a second ends the process at once.
+func Main(o Options) {
+	signal.Ignore(syscall.SIGPIPE) // a closed pipe then fails a write, and gets its message
+	tuneCollector()
+	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM)
+	context.AfterFunc(ctx, stop)
+	os.Exit(Run(ctx, o, os.Args[1:]...))
+}
+
+// Run runs the command and returns its exit status. The end of ctx acts as an interrupt.
+func Run(ctx context.Context, o Options, args ...string) int {
+	a := &app{
+		handlers: o.Handlers,
+		stdin:    cmp.Or[io.Reader](o.Stdin, os.Stdin),
+		stdout:   newOutput(cmp.Or[io.Writer](o.Stdout, os.Stdout)),
+		stderr:   newNotices(cmp.Or[io.Writer](o.Stderr, os.Stderr)),
+	}
+	root := a.rootCommand()
+	root.SetArgs(append([]string{}, args...)) // given nil, cobra would read os.Args
+	cmd, err := root.ExecuteContextC(ctx)
+	if err == nil {
+		return exitDone
+	}
+	if ctx.Err() != nil && errors.Is(err, context.Canceled) {
+		err = errors.New("interrupted")
+	}
+	a.stderr.printf("tidemark: %v", err)
+	if mistake, ok := errors.AsType[*pipeline.Error](err); ok {
+		if excerpt := mistake.Excerpt(); excerpt != "" {
+			a.stderr.printf("%s", strings.TrimSuffix(excerpt, "\n"))
+		}
+		return exitBadCall
+	}
+	if _, ok := errors.AsType[usageError](err); ok || !a.started {
+		a.stderr.printf("See `%s --help`.", cmd.CommandPath())
+		return exitBadCall
+	}
+	return exitFailed
+}
+
+// The exit statuses.
+const (
+	exitDone = iota
+	exitFailed
+	exitBadCall
+)
+
+// app is what every command shares.
+type app struct {
+	handlers map[string]process.Handler
+	stdin    io.Reader
+	stdout   *output
+	stderr   *notices
+	started  bool // the call has passed cobra's checks, so an error is no longer the call's
+}
+
+// usageError is a mistake in the call.
+type usageError struct{ error }
+
+func (e usageError) Unwrap() error { return e.error }
+
+// usagef returns an error that exits with status 2.
+func usagef(format string, args ...any) error { return usageError{fmt.Errorf(format, args...)} }
+
+// format settles the flag --format: by default a table on a terminal, else JSON Lines.
+func (a *app) format(flag printer.Format) printer.Format {
+	if flag == "" && a.stdout.terminal {
+		return printer.Table
+	}
+	return cmp.Or(flag, printer.JSONL)
+}

@@ -1,0 +1,130 @@
+package cli
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"sync"
+	"time"
+
+	"github.com/aws/aws-sdk-go-v2/aws"
+	"github.com/spf13/cobra"
+
+	"github.com/tidemark-stream/tidemark/shared/internal/engine"
+	"github.com/tidemark-stream/tidemark/shared/internal/pipeline"
+	"github.com/tidemark-stream/tidemark/shared/internal/store"
+	"github.com/tidemark-stream/tidemark/shared/internal/store/bolt"
+	"github.com/tidemark-stream/tidemark/shared/internal/store/memory"
+	"github.com/tidemark-stream/tidemark/shared/internal/store/stack"
+	"github.com/tidemark-stream/tidemark/shared/internal/store/stack/locate"
+)
+
+// place is the flags that say where a pipeline's state lives.
+type place struct{ state, stack, redis string }
+
+func (p *place) flags(cmd *cobra.Command) {
+	flags := cmd.Flags()
+	flags.StringVar(&p.state, "state", "", "the folder `DIR` that keeps the state")
+	flags.StringVar(&p.stack, "stack", "", "`URL|NAME`: DynamoDB, SQS and S3 behind one endpoint, or a deployed stack's")
+	flags.StringVar(&p.redis, "redis", "", "the `URL` of the stack's Redis")
+	_ = cmd.MarkFlagDirname("state") // fails only for a flag that does not exist
+}
+
+func (p *place) check() error {
+	switch {
+	case p.state != "" && p.stack != "":
+		return usagef("state lives in one place: give --state or --stack, not both")
+	case p.redis != "" && p.stack == "":
+		return usagef("--redis belongs to a stack: give --stack too")
+	}
+	return nil
+}
+
+// durable reports whether the state outlives the process.
+func (p *place) durable() bool { return p.state != "" || p.stack != "" }
+
+// deployed reports whether the state is that of a stack with functions of its own.
+func (p *place) deployed() bool { return p.stack != "" && !locate.Target{Stack: p.stack}.IsEndpoint() }
+
+// String writes the place as flags, for messages that suggest a command.
+func (p *place) String() string {
+	if p.stack != "" {
+		return "--stack " + p.stack
+	}
+	return "--state " + p.state
+}
+
+// access is what a command does to the state.
+type access int
+
+const (
+	reading  access = iota // A folder is seen as it stood when it was opened, also while a run has it.
+	writing                // A folder must exist, and no run may have it.
+	creating               // What is missing is created.
+)
+
+// home is a place, opened.
+type home struct {
+	*place
+	stores store.Stores
+	names  stack.Names // of a stack's resources; else zero
+	aws    awsConfig
+	close  func() error
+}
+
+// open opens the stores of the named pipeline. With no flag given, they are in memory.
+func (p *place) open(ctx context.Context, name string, how access) (*home, error) {
+	if err := p.check(); err != nil {
+		return nil, err
+	}
+	h := &home{place: p, close: func() error { return nil }}
+	load := sync.OnceValues(func() (aws.Config, error) { return stack.Config(ctx, "") })
+	h.aws = func(context.Context) (aws.Config, error) { return load() }
+	switch {
+	case p.stack != "":
+		s, err := locate.Open(ctx, locate.Target{Stack: p.stack, Pipeline: name, Redis: p.redis})
+		if err != nil {
+			return nil, err
+		}
+		h.stores, h.names, h.close = s.Stores, s.Names, s.Close
+		h.aws = func(context.Context) (aws.Config, error) { return s.Config, nil }
+	case p.state != "":
+		folder, err := openFolder(p.state, how)
+		if err != nil {
+			return nil, err
+		}
+		h.stores, h.close = folder.Stores(), folder.Close
+	default:
+		h.stores = memory.New(time.Now).Stores()
+	}
+	return h, nil
+}
+
+func openFolder(dir string, how access) (*bolt.Folder, error) {
+	if how != creating {
+		folder, err := bolt.OpenReadOnly(dir)
+		if err != nil || how == reading {
+			return folder, err
+		}
+		if err := folder.Close(); err != nil {
+			return nil, err
+		}
+	}
+	return bolt.Open(dir, time.Now)
+}
+
+// storedPipeline returns the pipeline that last ran here under a name, which may be empty, or nil if none has.
+func (h *home) storedPipeline(ctx context.Context, name string, sets []string) (*pipeline.Pipeline, error) {
+	text, err := engine.StoredPipeline(ctx, h.stores, cmp.Or(name, h.names.Pipeline))
+	if errors.Is(err, store.ErrNotFound) {
+		return nil, nil
+	}
+	if err != nil {
+		return nil, fmt.Errorf("read the stored pipeline: %w", err)
+	}
+	return pipeline.Parse(storedFile, text, sets)
+}
+
+// storedFile is the file's name of a pipeline that was read from the state.
+const storedFile = "the stored pipeline"

@@ -1,0 +1,102 @@
+package cli
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"maps"
+
+	"github.com/spf13/cobra"
+
+	"github.com/tidemark-stream/tidemark/shared/internal/engine"
+	"github.com/tidemark-stream/tidemark/shared/internal/pipeline"
+	"github.com/tidemark-stream/tidemark/shared/internal/plan"
+	"github.com/tidemark-stream/tidemark/shared/internal/process"
+	"github.com/tidemark-stream/tidemark/shared/internal/value"
+)
+
+// target is the flags of a command that works on a pipeline which has run. Its one argument, PIPELINE, is optional.
+type target struct {
+	place
+	name string
+	sets []string
+}
+
+func (t *target) flags(cmd *cobra.Command) {
+	t.place.flags(cmd)
+	cmd.Flags().StringVar(&t.name, "name", "", "the pipeline's `NAME`, in place of its file; needed with --stack URL")
+	setFlag(cmd, &t.sets)
+	cmd.Args, cmd.ValidArgsFunction = takes(0, 1), completePipeline
+}
+
+// attached is a pipeline with its state.
+type attached struct {
+	*home
+	plan *plan.Plan // with empty tables, and a stand-in for a handler that this binary lacks
+	// engine has no sinks, so it must not aggregate or correct.
+	engine *engine.Engine
+}
+
+// attach opens the state that the flags name. The pipeline is the file in args, or else the one that last ran there.
+// The caller calls close.
+func (a *app) attach(ctx context.Context, t *target, args []string, how access) (_ *attached, err error) {
+	if !t.durable() {
+		return nil, usagef("say where the state is: give --state DIR or --stack URL|NAME")
+	}
+	name := t.name
+	var p *pipeline.Pipeline
+	if len(args) > 0 {
+		if name != "" {
+			return nil, usagef("give the pipeline's file or --name, not both")
+		}
+		if p, err = pipeline.Load(args[0], t.sets); err != nil {
+			return nil, err
+		}
+		name = p.Name
+	}
+	if name == "" && t.stack != "" && !t.deployed() {
+		return nil, usagef("state at %s goes by the pipeline's name: give its file, or --name NAME", t.stack)
+	}
+	h, err := t.open(ctx, name, how)
+	if err != nil {
+		return nil, err
+	}
+	defer func() {
+		if err != nil {
+			err = errors.Join(err, h.close())
+		}
+	}()
+	stored, err := h.storedPipeline(ctx, name, t.sets)
+	switch {
+	case err != nil:
+		return nil, err
+	case stored == nil && p == nil:
+		return nil, fmt.Errorf("no such pipeline has run at %s: check the name, or give the pipeline's file", &t.place)
+	case stored == nil && t.state != "":
+		return nil, fmt.Errorf("no pipeline named %q has run at %s", name, &t.place)
+	case p == nil:
+		p = stored
+	default:
+		if p, err = withSchemas(p, keptSchemas(p, stored)); err != nil {
+			return nil, err
+		}
+	}
+	handlers := map[string]process.Handler{}
+	if p.Process != nil {
+		handlers[p.Process.Handler] = absentHandler{}
+	}
+	maps.Copy(handlers, a.handlers)
+	compiled, err := plan.Compile(p, plan.Env{Handlers: handlers})
+	if err != nil {
+		return nil, err
+	}
+	e, err := engine.New(engine.Config{Plan: compiled, Stores: h.stores, Driven: t.state != ""})
+	return &attached{home: h, plan: compiled, engine: e}, err
+}
+
+// absentHandler lets the plain command look at a pipeline whose handler is in the user's own binary.
+type absentHandler struct{}
+
+func (absentHandler) Bind(_, input value.Schema) (value.Schema, process.Func, error) {
+	return input, func(*process.Call) error { return errors.New("this binary does not have the handler") }, nil
+}

@@ -21,34 +21,39 @@ const callTimeout = time.Second
 func init() { logging.Disable() }
 
 func newClient(address string) (redis.UniversalClient, error) {
-	// No error repeats the address, which can hold a password.
+	single, cluster, err := parse(address)
+	// These settings save round trips on connecting, and waits on a server that is down.
+	off := &maintnotifications.Config{Mode: maintnotifications.ModeDisabled}
+	switch {
+	case err != nil:
+		return nil, err
+	case cluster != nil:
+		cluster.ContextTimeoutEnabled, cluster.DisableIdentity, cluster.MaintNotificationsConfig = true, true, off
+		cluster.Protocol, cluster.DialerRetries = cmp.Or(cluster.Protocol, 2), 1
+		return redis.NewClusterClient(cluster), nil
+	default:
+		single.ContextTimeoutEnabled, single.DisableIdentity, single.MaintNotificationsConfig = true, true, off
+		single.Protocol, single.DialerRetries = cmp.Or(single.Protocol, 2), 1
+		single.MaxRetries = cmp.Or(single.MaxRetries, 1) // for a connection that died while Lambda had the process frozen
+		return redis.NewClient(single), nil
+	}
+}
+
+// parse returns one kind of options or the other. No error repeats the address, which can hold a password.
+func parse(address string) (single *redis.Options, cluster *redis.ClusterOptions, err error) {
 	u, err := url.Parse(address)
 	if err != nil || u.Scheme != "redis" && u.Scheme != "rediss" || u.Hostname() == "" {
-		return nil, errors.New("redis: the URL must be redis://HOST:PORT, or rediss://HOST:PORT for TLS")
+		return nil, nil, errors.New("redis: the URL must be redis://HOST:PORT, or rediss://HOST:PORT for TLS")
 	}
-	cluster, err := takeCluster(u)
-	if err != nil {
-		return nil, err
+	clustered, err := takeCluster(u)
+	switch {
+	case err != nil:
+	case clustered:
+		cluster, err = redis.ParseClusterURL(u.String())
+	default:
+		single, err = redis.ParseURL(u.String())
 	}
-	// Each of these settings saves a round trip on connecting, or a wait on a server that is down.
-	off := &maintnotifications.Config{Mode: maintnotifications.ModeDisabled}
-	if cluster {
-		o, err := redis.ParseClusterURL(u.String())
-		if err != nil {
-			return nil, err
-		}
-		o.ContextTimeoutEnabled, o.DisableIdentity, o.MaintNotificationsConfig = true, true, off
-		o.Protocol, o.MaxRedirects, o.DialerRetries = cmp.Or(o.Protocol, 2), cmp.Or(o.MaxRedirects, 2), 1
-		return redis.NewClusterClient(o), nil
-	}
-	o, err := redis.ParseURL(u.String())
-	if err != nil {
-		return nil, err
-	}
-	o.ContextTimeoutEnabled, o.DisableIdentity, o.MaintNotificationsConfig = true, true, off
-	// One retry replaces a connection that died while Lambda had the process frozen.
-	o.Protocol, o.MaxRetries, o.DialerRetries = cmp.Or(o.Protocol, 2), cmp.Or(o.MaxRetries, 1), 1
-	return redis.NewClient(o), nil
+	return single, cluster, err
 }
 
 // takeCluster removes the parameter cluster, which go-redis does not know, and reports whether to use cluster mode.

@@ -2,6 +2,7 @@ package change
 
 import (
 	"fmt"
+	"slices"
 
 	"github.com/tidemark-stream/tidemark/shared/internal/value"
 	"github.com/tidemark-stream/tidemark/shared/internal/wire"
@@ -41,4 +42,31 @@ func (b *Batch) AppendKey(dst []byte, c *Change) ([]byte, error) {
 		return nil, fmt.Errorf("key of row %s: %w", c.ID, err)
 	}
 	return append(dst, ']'), nil
+}
+
+// Message is a change as a stream carries it.
+type Message struct {
+	Index int // in Batch.Changes
+	Key   string
+	Body  []byte
+}
+
+// Messages encodes the changes for a stream, keyed by id, and refuses those of more than limit bytes.
+// Each record also names its pipeline and generation, which a stream has no other way to keep apart.
+func (b *Batch) Messages(limit int) (messages []Message, refusals []Refusal) {
+	encoder := NewEncoder(b.Columns, b.Changelog)
+	origin := fmt.Appendf(nil, `,"pipeline":%s,"generation":%d}`, value.AppendJSONString(nil, b.Pipeline), b.Generation)
+	var record []byte
+	for i := range b.Changes {
+		c := &b.Changes[i]
+		record = encoder.Append(record[:0], c)
+		body := slices.Concat(record[:len(record)-1], origin)
+		if len(body) > limit {
+			reason := fmt.Sprintf("the change has %d bytes of JSON, and the stream takes at most %d", len(body), limit)
+			refusals = append(refusals, Refusal{Index: i, Reason: reason})
+		} else {
+			messages = append(messages, Message{Index: i, Key: c.ID.String(), Body: body})
+		}
+	}
+	return messages, refusals
 }

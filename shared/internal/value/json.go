@@ -1,8 +1,10 @@
 package value
 
 import (
+	"bytes"
 	"encoding/base64"
 	"strconv"
+	"strings"
 	"unicode/utf8"
 )
 
@@ -43,6 +45,14 @@ func AppendJSON(dst []byte, t *Type, v Value) []byte {
 	default:
 		return append(dst, "null"...)
 	}
+}
+
+// Unquoted returns v as its JSON shows it, except that a string is bare: for stores that have types of their own.
+func Unquoted(t *Type, v Value) string {
+	if t.Kind == String {
+		return strings.ToValidUTF8(v.Text(), "\uFFFD")
+	}
+	return string(bytes.Trim(AppendJSON(nil, t, v), `"`))
 }
 
 func appendJSONList(dst []byte, t *Type, items []Value) []byte {

@@ -4,7 +4,6 @@ import (
 	"fmt"
 	"math"
 	"strconv"
-	"strings"
 
 	"github.com/aws/aws-sdk-go-v2/service/dynamodb/types"
 
@@ -82,7 +81,7 @@ func (c *converter) convert(t *value.Type, v value.Value, depth int) types.Attri
 		}
 		return c.convertList(t, v.List(), depth+1)
 	}
-	s := plain(t, v)
+	s := value.Unquoted(t, v)
 	c.room -= len(s)
 	if t.Kind.Numeric() && (t.Kind < value.Float || inRange(v.Float())) {
 		return number(s)
@@ -104,7 +103,7 @@ func (c *converter) convertList(t *value.Type, items []value.Value, depth int) t
 		if t.Kind == value.Struct {
 			name = t.Fields[i].Name
 		} else {
-			name = plain(t.Key, items[i])
+			name = value.Unquoted(t.Key, items[i])
 			i++
 		}
 		c.room -= len(name)
@@ -114,14 +113,6 @@ func (c *converter) convertList(t *value.Type, items []value.Value, depth int) t
 		members[name] = c.convert(t.Item(i), items[i], depth)
 	}
 	return &types.AttributeValueMemberM{Value: members}
-}
-
-// plain returns a value as JSON has it, less the quoting.
-func plain(t *value.Type, v value.Value) string {
-	if t.Kind == value.String {
-		return strings.ToValidUTF8(v.Text(), "\uFFFD")
-	}
-	return strings.Trim(string(value.AppendJSON(nil, t, v)), `"`)
 }
 
 // inRange reports whether a DynamoDB number can hold f. Integers and decimals always fit its 38 digits.

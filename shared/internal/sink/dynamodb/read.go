@@ -2,14 +2,13 @@ package dynamodb
 
 import (
 	"context"
-	"fmt"
 	"time"
 
 	"github.com/aws/aws-sdk-go-v2/aws"
 	"github.com/aws/aws-sdk-go-v2/service/dynamodb"
 
 	"github.com/tidemark-stream/tidemark/shared/internal/change"
-	"github.com/tidemark-stream/tidemark/shared/internal/sink/awserr"
+	"github.com/tidemark-stream/tidemark/shared/internal/store/awsretry"
 )
 
 // Rows scans the table. Unlike a read of the index, it sees every write that has returned.
@@ -24,7 +23,7 @@ func (s *Sink) Rows(ctx context.Context, pipeline string, generation int, visit 
 	for pages.HasMorePages() {
 		page, err := pages.NextPage(ctx)
 		if err != nil {
-			return fmt.Errorf("scan table %s: %w", s.table, awserr.Mark(err))
+			return awsretry.Wrap(err, "scan table", s.table)
 		}
 		if err := visitAll(page.Items, visit); err != nil {
 			return err
@@ -85,7 +84,7 @@ func (s *Sink) query(ctx context.Context, in *dynamodb.QueryInput, visit func(ch
 	for pages := dynamodb.NewQueryPaginator(s.client, in); pages.HasMorePages(); {
 		page, err := pages.NextPage(ctx)
 		if err != nil {
-			return fmt.Errorf("query table %s: %w", s.table, awserr.Mark(err))
+			return awsretry.Wrap(err, "query table", s.table)
 		}
 		if err := visitAll(page.Items, visit); err != nil {
 			return err

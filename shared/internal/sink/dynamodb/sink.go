@@ -13,7 +13,7 @@ import (
 	"golang.org/x/sync/errgroup"
 
 	"github.com/tidemark-stream/tidemark/shared/internal/change"
-	"github.com/tidemark-stream/tidemark/shared/internal/sink/awserr"
+	"github.com/tidemark-stream/tidemark/shared/internal/store/awsretry"
 )
 
 // writers is how many requests one Write has in flight.
@@ -64,7 +64,7 @@ func (s *Sink) Write(ctx context.Context, batch *change.Batch) ([]change.Refusal
 		err = ctx.Err() // the loop may have stopped early with no request failing
 	}
 	if err != nil {
-		return nil, fmt.Errorf("write to table %s: %w", s.table, awserr.Mark(err))
+		return nil, awsretry.Wrap(err, "write to table", s.table)
 	}
 	return refusals, nil
 }

@@ -1,0 +1,101 @@
+// Package kafka is a sink that produces each change to a Kafka topic as one JSON record.
+package kafka
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+	"sync"
+	"time"
+
+	"github.com/twmb/franz-go/pkg/kerr"
+	"github.com/twmb/franz-go/pkg/kgo"
+
+	"github.com/tidemark-stream/tidemark/shared/internal/change"
+)
+
+// MaxRecord is the most JSON that a change can have. With its framing it fits Kafka's default limit.
+const MaxRecord = 999_000
+
+// Sink is one topic.
+type Sink struct {
+	client *kgo.Client
+	topic  string
+	// A broker rejects records by the batch. alone is held to send one with no others, to learn whether it is at fault.
+	alone sync.RWMutex
+}
+
+var _ change.Sink = (*Sink)(nil)
+
+// New returns a sink on a topic that exists. The options say how to reach the brokers.
+func New(topic string, options ...kgo.Opt) (*Sink, error) {
+	client, err := kgo.NewClient(slices.Concat(options, []kgo.Opt{
+		kgo.RequiredAcks(kgo.AllISRAcks()),
+		// Repeats are allowed, and an idempotent producer cannot give up on a record when its deadline comes.
+		kgo.DisableIdempotentWrite(),
+		kgo.RecordDeliveryTimeout(20 * time.Second),
+	})...)
+	if err != nil {
+		return nil, fmt.Errorf("set up the producer: %w", err)
+	}
+	return &Sink{client: client, topic: topic}, nil
+}
+
+// Write returns when every in-sync replica has the changes.
+func (s *Sink) Write(ctx context.Context, batch *change.Batch) ([]change.Refusal, error) {
+	messages, refusals := batch.Messages(MaxRecord)
+	s.alone.RLock()
+	suspects, err := s.produce(ctx, messages)
+	s.alone.RUnlock()
+	if err != nil || len(suspects) == 0 {
+		return refusals, err
+	}
+	s.alone.Lock()
+	defer s.alone.Unlock()
+	oversized, err := s.sift(ctx, suspects)
+	for _, m := range oversized {
+		reason := fmt.Sprintf("the change has %d bytes of JSON, more than max.message.bytes of topic %s allows", len(m.Body), s.topic)
+		refusals = append(refusals, change.Refusal{Index: m.Index, Reason: reason})
+	}
+	return refusals, err
+}
+
+// sift produces ever smaller groups, and returns the messages that are too large even alone.
+func (s *Sink) sift(ctx context.Context, suspects []change.Message) (oversized []change.Message, err error) {
+	for group := range slices.Chunk(suspects, (len(suspects)+1)/2) {
+		rejected, err := s.produce(ctx, group)
+		if err == nil && len(group) > 1 && len(rejected) > 0 {
+			rejected, err = s.sift(ctx, rejected)
+		}
+		if err != nil {
+			return nil, err
+		}
+		oversized = append(oversized, rejected...)
+	}
+	return oversized, nil
+}
+
+// produce returns the messages that were rejected for their size, or for that of their batch.
+func (s *Sink) produce(ctx context.Context, messages []change.Message) (rejected []change.Message, err error) {
+	records := make([]*kgo.Record, len(messages))
+	sent := make(map[*kgo.Record]change.Message, len(messages))
+	for i, m := range messages {
+		records[i] = &kgo.Record{Topic: s.topic, Key: []byte(m.Key), Value: m.Body}
+		sent[records[i]] = m
+	}
+	for _, result := range s.client.ProduceSync(ctx, records...) {
+		if errors.Is(result.Err, kerr.MessageTooLarge) || errors.Is(result.Err, kerr.RecordListTooLarge) {
+			rejected = append(rejected, sent[result.Record])
+		} else if result.Err != nil {
+			return nil, fmt.Errorf("produce to topic %s: %w", s.topic, result.Err)
+		}
+	}
+	return rejected, nil
+}
+
+// Close drops the connections.
+func (s *Sink) Close() error {
+	s.client.Close()
+	return nil
+}

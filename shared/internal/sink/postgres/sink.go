@@ -1,0 +1,242 @@
+// Package postgres is the table sink on PostgreSQL: a table for each generation, with a typed column
+// for each of the query's, and a view without the tombstones. docs/sinks.md has the layout.
+package postgres
+
+import (
+	"bytes"
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+	"strconv"
+	"strings"
+	"sync"
+
+	"github.com/jackc/pgx/v5/pgconn"
+	"github.com/jackc/pgx/v5/pgxpool"
+
+	"github.com/tidemark-stream/tidemark/shared/internal/change"
+	"github.com/tidemark-stream/tidemark/shared/internal/store"
+)
+
+const (
+	// MaxRow is the most JSON that a row can have, well within what one message to the server can hold.
+	MaxRow = 64 << 20
+
+	statementRows  = 5000
+	statementBytes = 8 << 20
+)
+
+// Sink writes to one database.
+type Sink struct {
+	pool  *pgxpool.Pool
+	table string
+
+	mu      sync.Mutex
+	upserts map[target]string
+}
+
+// target is what decides the statement for a batch.
+type target struct {
+	names   names
+	columns string
+}
+
+var _ change.Table = (*Sink)(nil)
+
+// New returns a sink that owns the pool. table is NAME or SCHEMA.NAME, or empty for the pipeline's name.
+func New(pool *pgxpool.Pool, table string) *Sink {
+	return &Sink{pool: pool, table: table, upserts: map[target]string{}}
+}
+
+// Close closes the pool.
+func (s *Sink) Close() error {
+	s.pool.Close()
+	return nil
+}
+
+// Write makes the table fit the batch, and applies each change that is newer than its row.
+func (s *Sink) Write(ctx context.Context, batch *change.Batch) ([]change.Refusal, error) {
+	at := target{namesOf(s.table, batch.Pipeline, batch.Generation), batch.Columns.DDL()}
+	refusals, err := s.write(ctx, at, batch)
+	if err == nil {
+		return refusals, nil
+	}
+	s.mu.Lock()
+	delete(s.upserts, at) // the table may have been dropped or altered: look again next time
+	s.mu.Unlock()
+	if code(err) == tooManyConnections {
+		err = fmt.Errorf("%w: %w", store.ErrThrottled, err)
+	}
+	return nil, fmt.Errorf("write to table %s: %w", at.names.table, err)
+}
+
+func (s *Sink) write(ctx context.Context, at target, batch *change.Batch) (refusals []change.Refusal, err error) {
+	upsert, err := s.prepare(ctx, at, batch)
+	if err != nil {
+		return nil, err
+	}
+	// Writers that all lock rows in the order of their ids cannot deadlock.
+	order := batch.Newest()
+	slices.SortFunc(order, func(i, j int) int { return bytes.Compare(batch.Changes[i].ID[:], batch.Changes[j].ID[:]) })
+
+	encoder := change.NewEncoder(batch.Columns, false)
+	var pending []tuple
+	size := 0
+	for n, i := range order {
+		c := &batch.Changes[i]
+		var json []byte
+		if c.Op == change.Upsert {
+			json = encoder.AppendRow(nil, c.Row)
+		}
+		if len(json) > MaxRow {
+			reason := fmt.Sprintf("the row has %d bytes of JSON, and the Postgres sink takes at most %d", len(json), MaxRow)
+			refusals = append(refusals, change.Refusal{Index: i, Reason: reason})
+		} else {
+			pending, size = append(pending, tuple{i, cells(batch, c, json)}), size+len(json)
+		}
+		if len(pending) == statementRows || size >= statementBytes || n == len(order)-1 && len(pending) > 0 {
+			refused, err := s.insert(ctx, upsert, pending)
+			if err != nil {
+				return nil, err
+			}
+			refusals, pending, size = append(refusals, refused...), pending[:0], 0
+		}
+	}
+	return refusals, nil
+}
+
+func (s *Sink) prepare(ctx context.Context, at target, batch *change.Batch) (string, error) {
+	s.mu.Lock()
+	upsert, ok := s.upserts[at]
+	s.mu.Unlock()
+	if ok {
+		return upsert, nil
+	}
+	wanted := columnsOf(batch.Columns)
+	held, err := migrate(ctx, s.pool, at.names, wanted)
+	if err != nil {
+		return "", err
+	}
+	upsert = upsertSQL(at.names, wanted, held)
+	s.mu.Lock()
+	s.upserts[at] = upsert
+	s.mu.Unlock()
+	return upsert, nil
+}
+
+// upsertSQL takes an array of text for each of the own and the wanted columns. An update sets every column that
+// the table has, so that one which the query has dropped does not keep the value of an older revision.
+func upsertSQL(n names, wanted, held []column) string {
+	var targets, arrays, aliases, casts, updates []string
+	for i, c := range slices.Concat(ownColumns, wanted) {
+		targets = append(targets, quote(c.name))
+		arrays = append(arrays, fmt.Sprintf("$%d::text[]", i+1))
+		aliases = append(aliases, fmt.Sprintf("c%d", i))
+		casts = append(casts, fmt.Sprintf("c%d::%s", i, c.typ))
+	}
+	for _, c := range slices.Concat(ownColumns[1:], held) {
+		updates = append(updates, quote(c.name)+" = excluded."+quote(c.name))
+	}
+	list := func(items []string) string { return strings.Join(items, ", ") }
+	return fmt.Sprintf(`INSERT INTO %s AS held (%s) SELECT %s FROM unnest(%s) AS given (%s)
+		ON CONFLICT (_id) DO UPDATE SET %s WHERE held._revision < excluded._revision`,
+		n.table, list(targets), list(casts), list(arrays), list(aliases), list(updates))
+}
+
+// tuple is a change as the text of each column, nil for null.
+type tuple struct {
+	index int
+	cells []*string
+}
+
+func cells(batch *change.Batch, c *change.Change, json []byte) []*string {
+	row := make([]*string, len(ownColumns)+len(batch.Columns))
+	row[0], row[1], row[2] = new(c.ID.String()), new(strconv.FormatUint(c.Revision, 10)), new(c.Timing.String())
+	row[3] = new(strconv.FormatBool(c.Op == change.Delete))
+	if c.Time != change.NoTime {
+		row[4] = new(strconv.FormatInt(c.Time, 10))
+	}
+	if c.Op == change.Delete {
+		return row
+	}
+	row[5] = new(string(json))
+	for i, v := range c.Row {
+		if !v.IsNull() {
+			row[len(ownColumns)+i] = new(literal(&batch.Columns[i].Type, v))
+		}
+	}
+	return row
+}
+
+// insert runs one statement. If the server objects to a value, it halves the rows until it has found which.
+func (s *Sink) insert(ctx context.Context, upsert string, tuples []tuple) (refusals []change.Refusal, err error) {
+	arrays := make([]any, len(tuples[0].cells))
+	for c := range arrays {
+		array := make([]*string, len(tuples))
+		for i, t := range tuples {
+			array[i] = t.cells[c]
+		}
+		arrays[c] = array
+	}
+	_, err = s.pool.Exec(ctx, upsert, arrays...)
+	if !strings.HasPrefix(code(err), dataException) && code(err) != limitExceeded {
+		return nil, err
+	}
+	if len(tuples) == 1 {
+		return []change.Refusal{{Index: tuples[0].index, Reason: "Postgres cannot hold the row: " + err.Error()}}, nil
+	}
+	for half := range slices.Chunk(tuples, (len(tuples)+1)/2) {
+		refused, err := s.insert(ctx, upsert, half)
+		if err != nil {
+			return nil, err
+		}
+		refusals = append(refusals, refused...)
+	}
+	return refusals, nil
+}
+
+// Rows visits the current rows. A generation that has not been written to has none.
+func (s *Sink) Rows(ctx context.Context, pipeline string, generation int, visit func(change.Current) error) error {
+	table := namesOf(s.table, pipeline, generation).table
+	rows, err := s.pool.Query(ctx, "SELECT _id, _revision, _timing, coalesce(_time, $1), _json FROM "+table+" WHERE NOT _deleted", int64(change.NoTime))
+	if err == nil {
+		defer rows.Close()
+		for rows.Next() {
+			var row change.Current
+			var id, timing string
+			scanErr := rows.Scan(&id, &row.Revision, &timing, &row.Time, &row.JSON)
+			var idErr, timingErr error
+			row.ID, idErr = change.ParseID(id)
+			row.Timing, timingErr = change.ParseTiming(timing)
+			if err := cmp.Or(scanErr, idErr, timingErr); err != nil {
+				return fmt.Errorf("read table %s: %w", table, err)
+			}
+			if err := visit(row); err != nil {
+				return err
+			}
+		}
+		err = rows.Err()
+	}
+	if err != nil && code(err) != undefinedTable {
+		return fmt.Errorf("read table %s: %w", table, err)
+	}
+	return nil
+}
+
+// SQLSTATE codes, and one class of them.
+const (
+	dataException      = "22"
+	dependentObjects   = "2BP01"
+	undefinedTable     = "42P01"
+	tooManyConnections = "53300"
+	limitExceeded      = "54000"
+)
+
+func code(err error) string {
+	if server, ok := errors.AsType[*pgconn.PgError](err); ok {
+		return server.Code
+	}
+	return ""
+}

@@ -18,6 +18,12 @@ func (e *Expr) Name() string {
 	return e.display()
 }
 
+// String returns e as it stands in the name of an expression around it.
+func (e *Expr) String() string { return e.display() }
+
+// As returns e under an alias, which expressions around it show in their names.
+func (e *Expr) As(alias string) *Expr { return e.shownAs(func() string { return alias }) }
+
 func (e *Expr) display() string {
 	switch {
 	case e.written != nil:

@@ -85,9 +85,11 @@ func (p *parser) dataType(depth int) value.Type {
 		p.size()
 		p.expect(")")
 	case kind == value.Interval && unitIndex(p.peek()) >= 0:
-		if p.take(); p.accept("TO") {
-			p.unit()
+		from := units[p.unit()].field
+		if p.accept("TO") {
+			return intervalType(from, max(from, units[p.unit()].field))
 		}
+		return intervalType(from, from)
 	case kind == value.Struct && p.accept("<>"):
 	case kind == value.Array || kind == value.Map || kind == value.Struct:
 		return p.collection(kind, depth+1)

@@ -8,6 +8,7 @@ import (
 	"strings"
 
 	"github.com/tidemark-stream/tidemark/shared/internal/suggest"
+	"github.com/tidemark-stream/tidemark/shared/internal/value"
 )
 
 // Interval is a length of time. A month has no fixed length, so months are kept apart.
@@ -19,19 +20,20 @@ type Interval struct {
 type unit struct {
 	name           string
 	months, micros int64
+	field value.Unit // of an interval type
 }
 
 // units runs from the longest to the shortest.
 var units = []unit{
-	{"year", 12, 0},
-	{"month", 1, 0},
-	{"week", 0, 7 * 86400e6},
-	{"day", 0, 86400e6},
-	{"hour", 0, 3600e6},
-	{"minute", 0, 60e6},
-	{"second", 0, 1e6},
-	{"millisecond", 0, 1e3},
-	{"microsecond", 0, 1},
+	{"year", 12, 0, value.Year},
+	{"month", 1, 0, value.Month},
+	{"week", 0, 7 * 86400e6, value.Day},
+	{"day", 0, 86400e6, value.Day},
+	{"hour", 0, 3600e6, value.Hour},
+	{"minute", 0, 60e6, value.Minute},
+	{"second", 0, 1e6, value.Second},
+	{"millisecond", 0, 1e3, value.Second},
+	{"microsecond", 0, 1, value.Second},
 }
 
 // unitIndex finds a unit by its name, singular or plural, or returns -1.
@@ -68,10 +70,8 @@ func (iv Interval) String() string {
 // ParseInterval parses an interval as Spark writes it, with or without the word INTERVAL:
 // "10 minutes", "1 hour 30 minutes", "INTERVAL '1 02:00' DAY TO MINUTE". Its errors are of type *Error.
 func ParseInterval(text string) (Interval, error) {
-	return parse(text, func(p *parser) Interval {
-		p.accept("INTERVAL")
-		return p.interval()
-	})
+	literal, err := parse(text, (*parser).interval)
+	return literal.Interval, err
 }
 
 // seesInterval tells the start of an interval from a column named interval.
@@ -93,7 +93,18 @@ func (p *parser) seesAmount(n int) bool {
 }
 
 // span adds up an interval exactly, so that it can be checked for range once.
-type span struct{ months, micros big.Rat }
+type span struct {
+	months, micros big.Rat
+	from, to value.Unit // the range of the units that were written
+}
+
+// intervalType returns the type with this range of units, which is none if it holds both months and days.
+func intervalType(from, to value.Unit) value.Type {
+	if from <= value.Month && to > value.Month {
+		return value.Of(value.Interval)
+	}
+	return value.IntervalOf(from, to)
+}
 
 // add adds a decimal amount of a unit, and reports whether it was one.
 func (s *span) add(amount string, negative bool, u unit) bool {
@@ -107,22 +118,25 @@ func (s *span) add(amount string, negative bool, u unit) bool {
 	if negative {
 		n.Neg(n)
 	}
+	s.from, s.to = min(s.from, u.field), max(s.to, u.field)
 	s.months.Add(&s.months, new(big.Rat).Mul(n, big.NewRat(u.months, 1)))
 	s.micros.Add(&s.micros, new(big.Rat).Mul(n, big.NewRat(u.micros, 1)))
 	return true
 }
 
-// interval parses what follows the word INTERVAL.
-func (p *parser) interval() Interval {
+func (p *parser) interval() Literal {
+	start := p.peek().Pos
+	p.accept("INTERVAL")
 	at := p.peek()
 	if at.kind == stringToken && !p.seesAmount(0) {
-		interval, err := ParseInterval(p.take().text)
+		literal, err := parse(p.take().text, (*parser).interval)
 		if err != nil {
 			p.failf(at, "%v", err)
 		}
-		return interval
+		literal.Pos = start
+		return literal
 	}
-	var sum span
+	sum := span{from: value.Second}
 	for more := true; more; more = p.seesAmount(0) {
 		p.amount(&sum)
 	}
@@ -130,9 +144,9 @@ func (p *parser) interval() Interval {
 	months := sum.months.Num()
 	if !sum.months.IsInt() || !micros.IsInt64() || months.CmpAbs(big.NewInt(math.MaxInt32)) > 0 {
 		p.failf(at, "this interval is too long, or has a fraction of a month")
-		return Interval{}
 	}
-	return Interval{int32(months.Int64()), micros.Int64()}
+	interval := Interval{int32(months.Int64()), micros.Int64()}
+	return Literal{Pos: start, Type: intervalType(sum.from, sum.to), Text: interval.String(), Interval: interval}
 }
 
 func (p *parser) amount(sum *span) {

@@ -34,9 +34,7 @@ func (p *parser) literal() *Literal {
 	case p.accept("TRUE"), p.accept("FALSE"):
 		return &Literal{Pos: t.Pos, Type: value.Of(value.Boolean), Text: strings.ToLower(t.text)}
 	case p.seesInterval():
-		p.take()
-		interval := p.interval()
-		return &Literal{Pos: t.Pos, Type: value.Of(value.Interval), Text: interval.String(), Interval: interval}
+		return new(p.interval())
 	case p.ahead(1).kind != stringToken:
 		return nil
 	case p.accept("X"):

@@ -46,6 +46,16 @@ func sections() []section {
 		{"Comparison and logic", predicateFunctions()},
 		{"Conditions and nulls", conditionalFunctions()},
 		{"Arithmetic", arithmeticFunctions()},
+		{"Mathematics", mathFunctions()},
+		{"Bits", bitFunctions()},
+		{"Strings", slices.Concat(stringFunctions(), formatFunctions())},
+		{"Patterns", patternFunctions()},
+		{"Encodings and hashes", slices.Concat(encodingFunctions(), hashFunctions())},
+		{"Dates and times", slices.Concat(calendarFunctions(), timeFunctions())},
+		{"Arrays", arrayFunctions()},
+		{"Maps and structs", mapFunctions()},
+		{"Functions that take a lambda", lambdaFunctions()},
+		{"JSON and URLs", slices.Concat(jsonFunctions(), urlFunctions())},
 	}
 }
 
@@ -171,8 +181,10 @@ func (c *call) constantText(i int, what string) (string, error) {
 	if arg := c.args[i]; arg.constant && arg.typ.Kind == value.String && !arg.val.IsNull() {
 		return arg.val.Text(), nil
 	}
-	return "", fmt.Errorf("%s must be a constant string", what)
+	return "", errNotConstant(what)
 }
+
+func errNotConstant(what string) error { return fmt.Errorf("%s must be a constant", what) }
 
 // wrongTypes is the error for arguments that the signature admits but the function does not.
 func (c *call) wrongTypes() error {

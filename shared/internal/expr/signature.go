@@ -67,7 +67,7 @@ func (s signature) apply(c *call) error {
 	for i, arg := range c.args {
 		p := s.param(i)
 		switch {
-		case arg.op == opLambda && p.typ != "lambda" && p.typ != "any|lambda":
+		case arg.op == opLambda && p.typ != "lambda":
 			return fmt.Errorf("%s cannot be a lambda", p.name)
 		case arg.op != opLambda && p.typ == "lambda":
 			return fmt.Errorf("%s must be a lambda, such as x -> x + 1", p.name)

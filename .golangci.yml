@@ -75,6 +75,7 @@ linters:
           files:
             - "**/shared/internal/sql/**"
             - "**/shared/internal/pipeline/**"
+            - "**/shared/internal/decode/**"
             - "**/shared/internal/expr/**"
             - "**/shared/internal/aggregate/**"
             - "**/shared/internal/process/**"
@@ -85,6 +86,7 @@ linters:
             - github.com/tidemark-stream/tidemark/shared/internal/aggregate
             - github.com/tidemark-stream/tidemark/shared/internal/change
             - github.com/tidemark-stream/tidemark/shared/internal/datetime
+            - github.com/tidemark-stream/tidemark/shared/internal/decode
             - github.com/tidemark-stream/tidemark/shared/internal/expr
             - github.com/tidemark-stream/tidemark/shared/internal/pipeline
             - github.com/tidemark-stream/tidemark/shared/internal/plan
@@ -98,7 +100,6 @@ linters:
         operators:
           list-mode: lax
           files:
-            - "**/shared/internal/decode/**"
             - "**/shared/internal/run/**"
             - "**/shared/internal/operator/**"
             - "!$test"

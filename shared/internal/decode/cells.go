@@ -1,0 +1,120 @@
+package decode
+
+import (
+	"bytes"
+	"strings"
+)
+
+// quoting is how a cell of a CSV row is written.
+type quoting uint8
+
+const (
+	unquoted    quoting = iota
+	inQuotes            // a quote within is doubled, as in RFC 4180
+	backslashed         // a quote within follows a backslash, as Spark writes it
+	unclosed
+)
+
+// cell is a cell without its outer quotes.
+type cell struct {
+	body    []byte
+	quoting quoting
+}
+
+// scanQuoted reads the cell at i if it is in quotes, and returns the index of the delimiter or line
+// break after it. Text after the closing quote, as in `"Big" Joe`, makes the cell an unquoted one.
+func scanQuoted(data []byte, i int, delimiter byte) (c cell, end int) {
+	if i = skipBlanks(data, i); at(data, i) != '"' {
+		return cell{}, 0
+	}
+	c, end = closeQuote(data, i+1, delimiter, inQuotes)
+	if c.quoting != inQuotes && bytes.Contains(data[i:end], []byte(`\"`)) {
+		if other, otherEnd := closeQuote(data, i+1, delimiter, backslashed); other.quoting == backslashed {
+			return other, otherEnd
+		}
+	}
+	return c, end
+}
+
+func closeQuote(data []byte, start int, delimiter byte, q quoting) (c cell, end int) {
+	for i := start; i < len(data); i++ {
+		switch {
+		case q == backslashed && data[i] == '\\', q == inQuotes && data[i] == '"' && at(data, i+1) == '"':
+			i++
+		case data[i] == '"':
+			end = skipBlanks(data, i+1)
+			if next := at(data, end); end < len(data) && next != delimiter && next != '\n' && next != '\r' {
+				return cell{}, end
+			}
+			return cell{data[start:i], q}, end
+		}
+	}
+	return cell{data[start:], unclosed}, len(data)
+}
+
+func skipBlanks(data []byte, i int) int {
+	for at(data, i) == ' ' {
+		i++
+	}
+	return i
+}
+
+// scanCell reads the cell of a row that starts at i, and returns the index of the delimiter after it, or len(row).
+func scanCell(row []byte, i int, delimiter byte) (c cell, end int) {
+	if first := at(row, i); first == '"' || first == ' ' && delimiter != ' ' {
+		if c, end = scanQuoted(row, i, delimiter); c.quoting != unquoted && (end == len(row) || row[end] == delimiter) {
+			return c, end
+		}
+	}
+	if end = bytes.IndexByte(row[i:], delimiter); end < 0 {
+		return cell{body: row[i:]}, len(row)
+	}
+	return cell{body: row[i : i+end]}, i + end
+}
+
+var (
+	undouble    = strings.NewReplacer(`""`, `"`, "\r\n", "\n")
+	unbackslash = strings.NewReplacer(`\"`, `"`, `\\`, `\`, "\r\n", "\n")
+)
+
+func (c *converter) cellText(of cell) string {
+	text := c.utf8(of.body)
+	switch {
+	case of.quoting == unquoted || !strings.ContainsAny(text, "\"\r"):
+		return text
+	case of.quoting == backslashed:
+		return unbackslash.Replace(text)
+	default:
+		return undouble.Replace(text)
+	}
+}
+
+// split returns the text of a row's cells.
+func (c *converter) split(row []byte, delimiter byte) []string {
+	var cells []string
+	for i := 0; i <= len(row) && len(cells) <= MaxColumns; i++ {
+		var next cell
+		next, i = scanCell(row, i, delimiter)
+		cells = append(cells, c.cellText(next))
+	}
+	return cells
+}
+
+// ScanCSV finds the end of the row that data starts with: the first line feed outside quotes, or
+// len(data). It counts the row's cells, and reports whether data ended within quotes.
+func ScanCSV(data []byte, delimiter byte) (end, cells int, open bool) {
+	for ; ; end++ {
+		cells++
+		if c, after := scanQuoted(data, end, delimiter); c.quoting == unclosed {
+			return len(data), cells, true
+		} else if c.quoting != unquoted {
+			end = after
+		}
+		for end < len(data) && data[end] != delimiter && data[end] != '\n' {
+			end++
+		}
+		if end == len(data) || data[end] == '\n' {
+			return end, cells, false
+		}
+	}
+}

@@ -1,0 +1,155 @@
+package decode
+
+import (
+	"strings"
+	"unicode/utf8"
+)
+
+// mark is what is known of the decimal mark of numbers written as text.
+type mark byte
+
+const (
+	markPoint mark = '.'
+	markComma mark = ','
+	// markUsual reads a number by its own marks. 1.234 has a point, and 1,234 is ambiguous unless it must be whole.
+	markUsual mark = 0
+	// markUnknown is the same where a comma is as likely as a point, so 1.234 is ambiguous too.
+	markUnknown mark = '?'
+)
+
+// neutralSeparators separate thousands, and are never a decimal mark.
+const neutralSeparators = " '\u2019\u00a0\u2009\u202f"
+
+// isPlain reports whether a number needs no rewriting.
+func (m mark) isPlain(s string) bool {
+	points := 0
+	for i := range len(s) {
+		if c := s[i]; c == '.' {
+			points++
+		} else if c == ',' || c == ' ' || c == '\'' || c >= utf8.RuneSelf {
+			return false
+		}
+	}
+	return points == 0 || points == 1 && (m == markPoint || m == markUsual)
+}
+
+// appendPlain appends a number without its thousands separators and with a decimal point.
+func (m mark) appendPlain(dst []byte, s string, integral bool) ([]byte, error) {
+	s, negative := cutSign(s)
+	if negative {
+		dst = append(dst, '-')
+	}
+	decimal, wrong := m, errWrongMark
+	if m == markUsual || m == markUnknown {
+		switch decimal, wrong = ownMark(s), errNotANumber; {
+		case decimal != markUnknown:
+		case m == markUsual && (integral || !strings.Contains(s, ",")):
+			decimal = markPoint
+		default:
+			return dst, errWhichMark
+		}
+	}
+	whole, fraction, found := strings.Cut(s, string(rune(decimal)))
+	dst, ok := appendUngrouped(dst, whole)
+	if !ok || strings.ContainsAny(fraction, ".,") {
+		if !couldBeNumber(s) {
+			wrong = errNotANumber
+		}
+		return dst, wrong
+	}
+	if found {
+		dst = append(append(dst, '.'), fraction...)
+	}
+	return dst, nil
+}
+
+func cutSign(s string) (rest string, negative bool) {
+	for _, minus := range [...]string{"-", "\u2212"} {
+		if rest, negative = strings.CutPrefix(s, minus); negative {
+			return rest, true
+		}
+	}
+	return strings.TrimPrefix(s, "+"), false
+}
+
+// couldBeNumber reports whether s is digits and separators alone.
+func couldBeNumber(s string) bool {
+	return strings.Trim(s, "0123456789.,"+neutralSeparators) == "" && strings.ContainsAny(s, "0123456789")
+}
+
+// ownMark tells the decimal mark from an unsigned number alone. It returns markUnknown for 1,234 and 1.234.
+func ownMark(s string) mark {
+	last := strings.LastIndexAny(s, ".,")
+	if last < 0 {
+		return markPoint
+	}
+	m, before, after := mark(s[last]), s[:last], s[last+1:]
+	switch {
+	case strings.IndexByte(before, s[last]) >= 0: // only a separator repeats
+		return markPoint + markComma - m
+	case len(after) == 3 && allDigits(after) && len(before) <= 3 && allDigits(before) && before[0] != '0':
+		return markUnknown
+	default:
+		return m
+	}
+}
+
+func allDigits(s string) bool { return s != "" && skipDigits(borrowBytes(s), 0) == len(s) }
+
+// appendUngrouped appends the whole part of a number, and checks that its separators are where
+// they belong: every three digits, or as in India's 12,34,567.
+func appendUngrouped(dst []byte, whole string) ([]byte, bool) {
+	first := strings.IndexAny(whole, ".,"+neutralSeparators)
+	if first < 0 {
+		return append(dst, whole...), true
+	}
+	if first > 3 || !allDigits(whole[:first]) || whole[0] == '0' {
+		return dst, false
+	}
+	_, size := utf8.DecodeRuneInString(whole[first:])
+	separator, rest := whole[first:first+size], whole[first+size:]
+	dst = append(dst, whole[:first]...)
+	for more := true; more; {
+		var group string
+		group, rest, more = strings.Cut(rest, separator)
+		if !allDigits(group) || len(group) != 3 && (len(group) != 2 || !more || separator != ",") {
+			return dst, false
+		}
+		dst = append(dst, group...)
+	}
+	return dst, true
+}
+
+// markVotes counts the numbers of a sample that show their decimal mark.
+type markVotes struct{ points, commas int }
+
+// add takes a cell. Unless the column is known to be numeric, 192.168.100.200 is no evidence.
+func (v *markVotes) add(cell string, numeric bool) {
+	s, _ := cutSign(strings.TrimSpace(cell))
+	if !strings.ContainsAny(s, ".,") || !couldBeNumber(s) {
+		return
+	}
+	m := ownMark(s)
+	if _, err := m.appendPlain(nil, s, false); err != nil || !numeric && !strings.Contains(s, string(rune(m))) {
+		return
+	}
+	if m == markPoint {
+		v.points++
+	} else {
+		v.commas++
+	}
+}
+
+// winner returns the mark of nine in ten of the numbers, or otherwise if none showed theirs.
+func (v *markVotes) winner(otherwise mark) mark {
+	switch {
+	case v.points+v.commas == 0:
+		return otherwise
+	case v.points >= 9*v.commas:
+		return markPoint
+	case v.commas >= 9*v.points:
+		return markComma
+	default:
+		return markUnknown
+	}
+}

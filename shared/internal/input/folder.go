@@ -1,0 +1,53 @@
+package input
+
+import (
+	"cmp"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+)
+
+// file is a file as it was when the input was opened. What is appended after that is left for the next run.
+type file struct {
+	name string // within the folder, with slashes
+	path string
+	size int64
+}
+
+func listFolder(folder string) ([]file, error) {
+	files, err := appendFiles(nil, folder, "")
+	slices.SortFunc(files, func(a, b file) int { return cmp.Compare(a.name, b.name) })
+	return files, err
+}
+
+func appendFiles(files []file, folder, prefix string) ([]file, error) {
+	entries, err := os.ReadDir(folder)
+	if err != nil {
+		return nil, err
+	}
+	for _, entry := range entries {
+		if isHidden(entry.Name()) {
+			continue
+		}
+		path, name := filepath.Join(folder, entry.Name()), prefix+entry.Name()
+		info, err := os.Stat(path) // follows a link
+		switch {
+		case err != nil:
+		case info.IsDir():
+			files, err = appendFiles(files, path, name+"/")
+		case info.Mode().IsRegular():
+			files = append(files, file{name: name, path: path, size: info.Size()})
+		}
+		if err != nil {
+			return nil, err
+		}
+	}
+	return files, nil
+}
+
+// isHidden knows Spark's markers such as _SUCCESS, and what Excel and Windows leave in a folder.
+func isHidden(name string) bool {
+	return name[0] == '.' || name[0] == '_' && !strings.Contains(name, "=") || strings.HasPrefix(name, "~$") ||
+		strings.EqualFold(name, "Thumbs.db") || strings.EqualFold(name, "desktop.ini")
+}

@@ -94,7 +94,7 @@ func (c *converter) rows(head []byte, i int, delimiter byte, limit int) (rows []
 		if line := bytes.IndexByte(head[i:], '\n'); open && line >= 0 {
 			n = line
 		}
-		text := trimLineEnd(head[i : i+n])
+		text := bytes.TrimRight(head[i:i+n], "\r")
 		if i = min(i+n+1, len(head)); !IsBlankRow(text, delimiter) {
 			rows = append(rows, csvRow{text, c.split(text, delimiter), i})
 		}

@@ -50,7 +50,7 @@ func AppendJSON(dst []byte, t *Type, v Value) []byte {
 // Unquoted returns v as its JSON shows it, except that a string is bare: for stores that have types of their own.
 func Unquoted(t *Type, v Value) string {
 	if t.Kind == String {
-		return strings.ToValidUTF8(v.Text(), "\uFFFD")
+		return strings.Map(func(r rune) rune { return r }, v.Text()) // each invalid byte becomes U+FFFD
 	}
 	return string(bytes.Trim(AppendJSON(nil, t, v), `"`))
 }

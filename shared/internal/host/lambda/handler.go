@@ -1,0 +1,127 @@
+// Package lambda hosts the four steps on AWS Lambda: it turns a function's events into calls of the
+// engine, keeps them within the deadline, and reports what they did.
+package lambda
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"log/slog"
+	"time"
+
+	"github.com/aws/aws-lambda-go/lambdacontext"
+
+	"github.com/tidemark-stream/tidemark/shared/internal/engine"
+	"github.com/tidemark-stream/tidemark/shared/internal/stream"
+)
+
+// Function is one of the four.
+type Function string
+
+// The functions.
+const (
+	Ingest    Function = "ingest"
+	Aggregate Function = "aggregate"
+	Late      Function = "late"
+	Compact   Function = "compact"
+)
+
+// Functions lists them all.
+func Functions() []Function { return []Function{Ingest, Aggregate, Late, Compact} }
+
+const (
+	// longestStay is how long an invocation goes on starting new bites.
+	longestStay = 40 * time.Second
+	// lastWords is kept back from the deadline, to record a failure.
+	lastWords = 2 * time.Second
+)
+
+// Config is what a Handler needs.
+type Config struct {
+	engine.Config
+	// Stack is the dimension of the metrics.
+	Stack string
+	// OpenShards lists the shards of a Kinesis stream that can still get records. It may be nil.
+	OpenShards func(context.Context, stream.Address) ([]string, error)
+}
+
+// Handler is one warm instance of a function. Like Lambda, call it for one event at a time.
+type Handler struct {
+	function Function
+	config   Config
+	engine   *engine.Engine
+	serve    func(context.Context, *invocation) error
+}
+
+// invocation is one event, and how long there is for it.
+type invocation struct {
+	event  []byte
+	until  time.Time // by the engine's clock
+	logger *slog.Logger
+}
+
+// New makes a handler. It makes no request.
+func New(function Function, config Config) (*Handler, error) {
+	if config.Now == nil {
+		config.Now = time.Now
+	}
+	config.Logger = cmp.Or(config.Logger, slog.New(slog.DiscardHandler))
+	e, err := engine.New(config.Config)
+	if err != nil {
+		return nil, err
+	}
+	h := &Handler{function: function, config: config, engine: e}
+	switch function {
+	case Ingest:
+		in, err := newIngester(e, config)
+		if err != nil {
+			return nil, err
+		}
+		h.serve = in.serve
+	case Aggregate:
+		h.serve = h.aggregate
+	case Late:
+		h.serve = h.scheduled(e.Late)
+	case Compact:
+		h.serve = h.scheduled(e.Compact)
+	default:
+		return nil, fmt.Errorf("there is no function %q: set %s to one of %v", function, FunctionVariable, Functions())
+	}
+	return h, nil
+}
+
+// Invoke handles one event. It takes the raw payload, so that nothing else decodes it first.
+// An error makes Lambda send the event again, which is always safe.
+func (h *Handler) Invoke(ctx context.Context, event []byte) ([]byte, error) {
+	call := &invocation{event: event, logger: h.config.Logger}
+	if request, ok := lambdacontext.FromContext(ctx); ok {
+		call.logger = call.logger.With("requestId", request.AwsRequestID)
+	}
+	work, stay := ctx, longestStay
+	if deadline, ok := ctx.Deadline(); ok {
+		left := time.Until(deadline)
+		stay = min(stay, left*2/3)
+		var cancel context.CancelFunc
+		work, cancel = context.WithTimeout(ctx, left-min(lastWords, left/10))
+		defer cancel()
+	}
+	call.until = h.config.Now().Add(stay)
+
+	err := h.serve(work, call)
+	if err == nil {
+		return []byte("{}"), nil
+	}
+	call.logger.Error("failed", "error", err)
+	if unrecorded := h.engine.Stopped(ctx, string(h.function), err); unrecorded != nil {
+		call.logger.Warn("status will not show this failure", "error", unrecorded)
+	}
+	return nil, err
+}
+
+func (h *Handler) scheduled(step func(context.Context, time.Time) (engine.Outcome, error)) func(context.Context, *invocation) error {
+	return func(ctx context.Context, call *invocation) error {
+		outcome, err := step(ctx, call.until)
+		h.report(ctx, call, outcome)
+		return err
+	}
+}

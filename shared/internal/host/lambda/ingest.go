@@ -1,0 +1,140 @@
+package lambda
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"log/slog"
+	"time"
+
+	"golang.org/x/sync/errgroup"
+
+	"github.com/tidemark-stream/tidemark/shared/internal/engine"
+	"github.com/tidemark-stream/tidemark/shared/internal/envelope"
+	"github.com/tidemark-stream/tidemark/shared/internal/record"
+	"github.com/tidemark-stream/tidemark/shared/internal/stream"
+)
+
+const (
+	// partitionsAtOnce is how many partitions of a Kafka event are ingested together. Each mostly waits for its write.
+	partitionsAtOnce = 4
+	// listingTime bounds the listing of shards, which hangs in a network with no route to Kinesis.
+	listingTime = 2 * time.Second
+)
+
+// ingester serves the events of the Kinesis and Kafka mappings.
+type ingester struct {
+	engine    *engine.Engine
+	config    Config
+	feeds     []stream.Feed
+	parser    envelope.Parser
+	unpackers chan *envelope.Unpacker
+	known     map[record.Partition]bool // the shards that have been listed or heard from, with no Source
+}
+
+func newIngester(e *engine.Engine, config Config) (*ingester, error) {
+	feeds, err := stream.Feeds(config.Plan.Pipeline)
+	if err != nil {
+		return nil, err
+	}
+	workers := partitionsAtOnce
+	if config.Parallel > 0 {
+		workers = min(workers, config.Parallel)
+	}
+	in := &ingester{engine: e, config: config, feeds: feeds, unpackers: make(chan *envelope.Unpacker, workers), known: map[record.Partition]bool{}}
+	for range workers {
+		in.unpackers <- new(envelope.Unpacker)
+	}
+	return in, nil
+}
+
+func (in *ingester) serve(ctx context.Context, call *invocation) error {
+	parts, err := in.parser.Parse(call.event)
+	if err != nil {
+		return err
+	}
+	var group errgroup.Group // with no context: one partition's failure does not stop the others
+	for _, part := range parts {
+		feed, err := in.feedOf(part)
+		if err != nil {
+			return errors.Join(err, group.Wait())
+		}
+		in.discover(ctx, call, feed, part.ID)
+		unpacker := <-in.unpackers
+		group.Go(func() error {
+			defer func() { in.unpackers <- unpacker }()
+			return in.ingest(ctx, call, feed, part, unpacker)
+		})
+	}
+	return group.Wait()
+}
+
+func (in *ingester) feedOf(part envelope.Part) (stream.Feed, error) {
+	for _, feed := range in.feeds {
+		if feed.Kind == part.Kind && feed.Name == part.Stream {
+			return feed, nil
+		}
+	}
+	return stream.Feed{}, fmt.Errorf("no source is `from` %q: run `tidemark template` and deploy again, so that the mappings fit the pipeline", part.Stream)
+}
+
+// discover registers a stream's open shards when it meets one that it does not know: after a cold start, a split
+// or a merge. The watermark then waits for the siblings that have not been heard from. Failing costs only time.
+func (in *ingester) discover(ctx context.Context, call *invocation, feed stream.Feed, shard string) {
+	if feed.Kind != record.Kinesis || in.config.OpenShards == nil || in.known[feed.Partition("", shard)] {
+		return
+	}
+	in.known[feed.Partition("", shard)] = true
+	listing, cancel := context.WithTimeout(ctx, listingTime)
+	defer cancel()
+	shards, err := in.config.OpenShards(listing, feed.Address)
+	if err == nil {
+		var partitions []record.Partition
+		for _, id := range shards {
+			in.known[feed.Partition("", id)] = true
+			for _, source := range feed.Sources {
+				partitions = append(partitions, feed.Partition(source.Name, id))
+			}
+		}
+		err = in.engine.Register(ctx, partitions...)
+	}
+	if err != nil {
+		call.logger.Warn("shards will be registered as they are heard from", "stream", feed.Name, "error", err)
+	}
+}
+
+// ingest commits a partition's records, a bite at a time, for each source that reads them.
+func (in *ingester) ingest(ctx context.Context, call *invocation, feed stream.Feed, part envelope.Part, unpacker *envelope.Unpacker) error {
+	for _, source := range feed.Sources {
+		partition := feed.Partition(source.Name, part.ID)
+		for rest := part.Records; len(rest) > 0; {
+			var batch record.Batch
+			batch, rest = unpacker.Bite(rest, source.Format)
+			batch.Partition = partition
+			got, err := in.engine.Ingest(ctx, &batch)
+			if err != nil {
+				return fmt.Errorf("ingest %s: %w", partition.Name, err)
+			}
+			logIngested(ctx, call.logger, partition, got)
+			// A bite of repeats does not count, or a retry could stop where the last attempt did.
+			if len(rest) > 0 && got.Repeats < len(batch.Records) && !in.config.Now().Before(call.until) {
+				return fmt.Errorf("ingest %s: out of time with %d records left, which the retry will take: raise IngestMemory or lower `batch_size`",
+					partition.Name, len(rest))
+			}
+		}
+	}
+	return nil
+}
+
+// logIngested keeps quiet about an ordinary batch, since a line each would cost about as much as its write.
+func logIngested(ctx context.Context, logger *slog.Logger, partition record.Partition, got engine.Ingested) {
+	level := slog.LevelDebug
+	attrs := []slog.Attr{
+		slog.String("source", partition.Source), slog.String("partition", partition.Name),
+		slog.Int("events", got.Events), slog.Int("skipped", got.Skipped), slog.Int("repeats", got.Repeats),
+	}
+	if got.Dead > 0 {
+		level, attrs = slog.LevelWarn, append(attrs, slog.Int("dead_letters", got.Dead), slog.String("reason", got.Reason))
+	}
+	logger.LogAttrs(ctx, level, "ingested", attrs...)
+}

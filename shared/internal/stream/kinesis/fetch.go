@@ -84,7 +84,7 @@ func (r *Reader) fetch(ctx context.Context, s *shard) ([]record.Record, error) {
 	for i, got := range out.Records {
 		records[i] = record.Record{Data: got.Data, Position: record.Position{Seq: aws.ToString(got.SequenceNumber)}, Skip: len(got.Data) == 0}
 		if at := got.ApproximateArrivalTimestamp; at != nil {
-			records[i].Arrival = at.Round(time.Millisecond).UnixMicro()
+			records[i].Arrival = at.UnixMicro()
 		}
 	}
 	s.iterator, s.closed = out.NextShardIterator, out.NextShardIterator == nil

@@ -1,0 +1,151 @@
+package local
+
+import (
+	"context"
+	"errors"
+	"io"
+	"slices"
+
+	"github.com/tidemark-stream/tidemark/shared/internal/engine"
+	"github.com/tidemark-stream/tidemark/shared/internal/input"
+	"github.com/tidemark-stream/tidemark/shared/internal/record"
+)
+
+// Input is a file, a pipe, a socket or a stream.
+type Input struct {
+	Source string
+	// Live is true if the input can be silent, and may never end.
+	Live bool
+	// Open returns a reader that starts at the cursors in the ledger. It registers its partitions
+	// before its first batch. The run closes the reader.
+	Open func(context.Context, Ledger) (input.Reader, error)
+}
+
+// Ledger is what the stores know of an input's partitions. It hides that they may be dealt over shards.
+type Ledger struct {
+	host  *host
+	input int
+}
+
+// Register declares all the partitions that the input has for now.
+func (l Ledger) Register(ctx context.Context, partitions ...record.Partition) error {
+	h := l.host
+	h.registry.Lock()
+	defer h.registry.Unlock()
+	own := []record.Partition{}
+	for _, p := range partitions {
+		if err := h.checkShards(p); err != nil {
+			return err
+		}
+		if !p.History { // history says nothing of which partitions are live
+			own = append(own, shardsOf(p, h.Shards)...)
+		}
+	}
+	h.declared[l.input] = own
+	// The engine takes the list as all that the source has, so it must wait for the source's other inputs.
+	var all []record.Partition
+	for i, in := range h.Inputs {
+		if in.Source == h.Inputs[l.input].Source {
+			if h.declared[i] == nil {
+				return nil
+			}
+			all = append(all, h.declared[i]...)
+		}
+	}
+	if len(all) == 0 {
+		return nil
+	}
+	return h.retry(ctx, "register partitions", func() error { return h.engine.Register(ctx, all...) })
+}
+
+// Cursor returns where a partition is to be read from.
+func (l Ledger) Cursor(ctx context.Context, p record.Partition) (engine.Cursor, error) {
+	h := l.host
+	if !h.Durable {
+		return engine.Cursor{}, nil
+	}
+	cursors := make([]engine.Cursor, h.Shards)
+	for i, shard := range shardsOf(p, h.Shards) {
+		err := h.retry(ctx, "read a cursor", func() (err error) {
+			cursors[i], err = h.engine.Cursor(ctx, shard)
+			return err
+		})
+		if err != nil {
+			return engine.Cursor{}, err
+		}
+		if cursors[i].Records == 0 {
+			cursors[i] = engine.Cursor{}
+		}
+	}
+	order := func(a, b engine.Cursor) int { return p.Kind.Compare(a.Position, b.Position) }
+	if p.Kind == record.File && h.Inputs[l.input].Live {
+		return slices.MaxFunc(cursors, order), nil // a pipe brings nothing again: its new records must lie past every shard's
+	}
+	return slices.MinFunc(cursors, order), nil
+}
+
+// reader is an open input.
+type reader struct {
+	input.Reader
+	dealer
+	live  bool
+	ended bool
+}
+
+// open opens every input before any is read, so that the watermark knows of all their partitions.
+// After an error it returns those that it did open.
+func (h *host) open(ctx context.Context) ([]*reader, error) {
+	var readers []*reader
+	for i, in := range h.Inputs {
+		opened, err := in.Open(ctx, Ledger{h, i})
+		if err != nil {
+			return readers, err
+		}
+		size := h.BatchSize
+		for _, source := range h.pipeline.Sources {
+			if source.Name == in.Source && source.BatchSize > 0 {
+				size = min(size, source.BatchSize)
+			}
+		}
+		readers = append(readers, &reader{Reader: opened, dealer: newDealer(h.Shards, size), live: in.Live})
+	}
+	return readers, nil
+}
+
+// next returns the next records by shard, or none once the input has ended or ctx has.
+func (r *reader) next(ctx context.Context) ([]record.Batch, error) {
+	if ctx.Err() != nil {
+		return nil, nil
+	}
+	batch, err := r.Next(ctx, r.size*len(r.hands))
+	switch {
+	case err == nil:
+		return r.deal(batch), nil
+	case ctx.Err() != nil: // also with io.EOF: Ctrl-C ends the program that feeds a pipe too
+		return nil, nil
+	case errors.Is(err, io.EOF):
+		r.ended = true
+		return nil, nil
+	default:
+		return nil, err
+	}
+}
+
+// feeder gives the engine one batch.
+type feeder func(context.Context, *record.Batch) (engine.Ingested, error)
+
+// feed feeds a shard's records in batches of the reader's size.
+func (h *host) feed(ctx context.Context, r *reader, hand record.Batch, to feeder) error {
+	for records := range slices.Chunk(hand.Records, r.size) {
+		hand.Records = records
+		got, err := to(ctx, &hand)
+		if err != nil {
+			return err
+		}
+		h.segments.Add(1)
+		h.read.Add(uint64(got.Events + got.Skipped + got.Dead))
+		h.deadOnArrival.Add(uint64(got.Dead))
+		h.Observe(&hand, got)
+	}
+	return h.checkDead(0)
+}

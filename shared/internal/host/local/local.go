@@ -1,0 +1,235 @@
+// Package local plays Lambda's part in one process: it reads the inputs, decides when each of the
+// four steps runs, and calls a step again when it fails. It knows nothing of windows or state.
+package local
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"log/slog"
+	"sync"
+	"sync/atomic"
+	"time"
+
+	"github.com/tidemark-stream/tidemark/shared/internal/change"
+	"github.com/tidemark-stream/tidemark/shared/internal/engine"
+	"github.com/tidemark-stream/tidemark/shared/internal/pipeline"
+	"github.com/tidemark-stream/tidemark/shared/internal/plan"
+	"github.com/tidemark-stream/tidemark/shared/internal/record"
+	"github.com/tidemark-stream/tidemark/shared/internal/store"
+	"github.com/tidemark-stream/tidemark/shared/internal/store/meter"
+)
+
+// DefaultBatchSize is the most records in a batch, as it is in Lambda.
+const DefaultBatchSize = 10_000
+
+// Config describes a run. Plan, Stores and Inputs are required.
+type Config struct {
+	Plan   *plan.Plan
+	Stores store.Stores
+	Inputs []Input
+	Sinks  []engine.Sink
+	// Peek is given the rows that are still open at the end, unless more input may come.
+	Peek change.Sink
+	// Routed is given lines of JSON for the events that `late.policy: route` sends to the side queue,
+	// which then leave it. If it is nil, they stay there.
+	Routed func(lines []byte) error
+
+	Durable  bool // the stores outlive the run, and may hold an earlier one's state
+	KeepOpen bool // more input may come, so the end of this closes no window
+	Backfill bool // the pipeline is live elsewhere: its windows and its lifecycle are not this run's to end
+	Watched  bool // someone reads the changes as they come, so corrections do not wait for their schedule
+
+	BatchSize int
+	Shards    int     // each partition's records are dealt over so many
+	Lockstep  bool    // one batch at a time, each followed by all that it causes
+	Chaos     *uint64 // the seed of injected faults; nil for none
+
+	// MaxDead, unless nil, fails the run once it has more dead letters.
+	MaxDead *uint64
+	// Meter, unless nil, counts requests and invocations. The size of the state is then measured too.
+	Meter *meter.Meter
+	// Fatal lists errors, beside the engine's own, that calling again does not mend.
+	Fatal []error
+
+	// Observe is called after each batch, concurrently, and must keep nothing of it.
+	Observe func(*record.Batch, engine.Ingested)
+	Warn    func(message string)
+	Logger  *slog.Logger
+}
+
+// Summary is what a run did.
+type Summary struct {
+	// Counts is this run's share of the pipeline's counts.
+	Counts engine.Counts
+	// Read is the records that this run took from its inputs and that no earlier one had.
+	Read uint64
+	// Status is the pipeline as the run left it.
+	Status      *engine.Status
+	Interrupted bool // before the end of the input
+	Faults      int
+}
+
+// ErrTooManyDead reports that Config.MaxDead was passed.
+var ErrTooManyDead = errors.New("too many dead letters")
+
+type host struct {
+	Config
+	pipeline *pipeline.Pipeline
+	template engine.Config  // of every instance
+	engine   *engine.Engine // the only instance, unless there is chaos
+	mayhem   *mayhem        // nil unless there is chaos
+	before   *engine.Status
+
+	// interrupt ends when the user asks the run to wind up. Only reading stops for it: steps finish what they began.
+	interrupt context.Context
+	live      atomic.Int32 // inputs that are being read and may go on for ever
+
+	registry sync.Mutex
+	declared [][]record.Partition // by input; nil until the input has declared its partitions
+
+	segments, read          atomic.Uint64
+	deadOnArrival, deadSeen atomic.Uint64 // as ingest and as the other steps count them
+	corrections             signal
+	routed                  map[[16]byte]struct{}
+}
+
+// Run reads the inputs to their end, or until ctx ends, and finishes what they began.
+// The summary is set also with ErrTooManyDead.
+func Run(ctx context.Context, cfg Config) (*Summary, error) {
+	h, err := newHost(ctx, cfg)
+	if err != nil {
+		return nil, err
+	}
+	ctx = context.WithoutCancel(ctx)
+	summary, err := h.run(ctx)
+	if h.Durable && !h.Backfill && !errors.Is(err, engine.ErrRefused) {
+		// After a failure this is only an attempt: the stores may be what failed.
+		bounded, cancel := context.WithTimeout(ctx, 5*time.Second)
+		defer cancel()
+		err = cmp.Or(err, h.engine.Stopped(bounded, "run", err))
+	}
+	return summary, err
+}
+
+func newHost(interrupt context.Context, cfg Config) (*host, error) {
+	cfg.BatchSize, cfg.Shards = cmp.Or(cfg.BatchSize, DefaultBatchSize), max(cfg.Shards, 1)
+	if cfg.Observe == nil {
+		cfg.Observe = func(*record.Batch, engine.Ingested) {}
+	}
+	if cfg.Warn == nil {
+		cfg.Warn = func(string) {}
+	}
+	if cfg.Meter != nil {
+		cfg.Stores = cfg.Meter.Stores(cfg.Stores)
+	}
+	h := &host{
+		Config: cfg, pipeline: cfg.Plan.Pipeline, interrupt: interrupt, before: new(engine.Status),
+		declared: make([][]record.Partition, len(cfg.Inputs)), corrections: newSignal(), routed: map[[16]byte]struct{}{},
+	}
+	h.template = engine.Config{
+		Plan: cfg.Plan, Stores: cfg.Stores, Sinks: cfg.Sinks, Logger: cfg.Logger,
+		Owner:  "run", // the same in every run, so that a killed one's leases do not hold up the next
+		Driven: true, Since: time.Now(), NeverIdle: cfg.Lockstep, MeasureState: cfg.Meter != nil,
+	}
+	if cfg.Backfill {
+		h.template.Owner = "backfill"
+	}
+	if cfg.Lockstep {
+		h.template.Parallel = 1
+	}
+	if cfg.Chaos != nil {
+		h.mayhem = newMayhem(*cfg.Chaos, h.template, cfg.Lockstep)
+	}
+	var err error
+	h.engine, err = engine.New(h.template)
+	return h, err
+}
+
+func (h *host) run(ctx context.Context) (*Summary, error) {
+	var err error
+	if h.Durable {
+		if h.before, err = h.inspect(ctx); err != nil {
+			return nil, err
+		}
+	}
+	readers, err := h.open(ctx)
+	defer func() {
+		for _, r := range readers {
+			r.Close()
+		}
+	}()
+	if err != nil {
+		return nil, err
+	}
+	if h.Lockstep {
+		err = h.inLockstep(ctx, readers)
+	} else {
+		err = h.concurrently(ctx, readers)
+	}
+	if err != nil && !errors.Is(err, ErrTooManyDead) {
+		return nil, err
+	}
+	summary := new(Summary)
+	for _, r := range readers {
+		summary.Interrupted = summary.Interrupted || err == nil && !r.ended
+	}
+	over := err == nil && !h.KeepOpen && !h.Backfill
+	if err := h.finish(ctx, over && !summary.Interrupted); err != nil {
+		return nil, err
+	}
+	// After an interrupt, what is open waits in durable state for the next run. In memory it would be lost.
+	if over && h.Peek != nil && (!summary.Interrupted || !h.Durable) {
+		if err := h.engine.Peek(ctx, h.Peek); err != nil {
+			return nil, fmt.Errorf("read the open rows: %w", err)
+		}
+	}
+	if summary.Status, err = h.inspect(ctx); err != nil {
+		return nil, err
+	}
+	summary.Counts, summary.Read = since(h.before.Counts, summary.Status.Counts), h.read.Load()
+	if h.mayhem != nil {
+		summary.Faults = h.mayhem.Faults()
+	}
+	return summary, h.checkDead(summary.Counts.Dead)
+}
+
+// finish publishes and corrects all that has been read. With end, it closes every window.
+func (h *host) finish(ctx context.Context, end bool) error {
+	if err := h.aggregateAll(ctx, engine.Wake{Thorough: true, Now: true, End: end}); err != nil {
+		return err
+	}
+	if err := h.late(ctx); err != nil {
+		return err
+	}
+	if !h.Durable || h.Backfill || h.interrupt.Err() != nil {
+		return nil
+	}
+	return h.compact(ctx)
+}
+
+func (h *host) inspect(ctx context.Context) (status *engine.Status, err error) {
+	err = h.retry(ctx, "read the state", func() (err error) {
+		status, err = h.engine.Inspect(ctx)
+		return err
+	})
+	return status, err
+}
+
+// checkDead fails if this count or one of the running ones, which all can fall short of the truth, is past the limit.
+func (h *host) checkDead(counted uint64) error {
+	if dead := max(counted, h.deadOnArrival.Load(), h.deadSeen.Load()); h.MaxDead != nil && dead > *h.MaxDead {
+		return ErrTooManyDead
+	}
+	return nil
+}
+
+func since(before, after engine.Counts) engine.Counts {
+	return engine.Counts{
+		Events: after.Events - before.Events, Skipped: after.Skipped - before.Skipped,
+		Late: after.Late - before.Late, Dropped: after.Dropped - before.Dropped, Routed: after.Routed - before.Routed,
+		Duplicates: after.Duplicates - before.Duplicates, Dead: after.Dead - before.Dead,
+		Changes: after.Changes - before.Changes, Corrections: after.Corrections - before.Corrections,
+	}
+}

@@ -1,0 +1,90 @@
+package local
+
+import (
+	"context"
+	"errors"
+	"io"
+
+	"github.com/tidemark-stream/tidemark/shared/internal/engine"
+	"github.com/tidemark-stream/tidemark/shared/internal/pipeline"
+	"github.com/tidemark-stream/tidemark/shared/internal/record"
+)
+
+// inLockstep takes one batch at a time, and follows each with all that it causes.
+func (h *host) inLockstep(ctx context.Context, readers []*reader) error {
+	ingest, publish := h.ingest, func(ctx context.Context) error {
+		return h.aggregateAll(ctx, engine.Wake{Thorough: true, Now: true})
+	}
+	switch h.pipeline.Trigger.Kind {
+	case pipeline.Once:
+		publish = func(context.Context) error { return nil }
+	case pipeline.Continuous:
+		continuous := &pusher{host: h}
+		ingest, publish = continuous.push, continuous.commit
+	}
+	settle := func(ctx context.Context) error {
+		for _, step := range []func(context.Context) error{publish, h.late, h.compact} {
+			if err := step(ctx); err != nil {
+				return err
+			}
+		}
+		return nil
+	}
+	to := func(ctx context.Context, batch *record.Batch) (engine.Ingested, error) {
+		got, err := ingest(ctx, batch)
+		if err != nil {
+			return got, err
+		}
+		return got, settle(ctx)
+	}
+
+	if h.Durable { // an earlier run may have been killed between a batch and what it causes
+		if err := settle(ctx); err != nil {
+			return err
+		}
+	}
+	for h.interrupt.Err() == nil {
+		r, err := earliest(h.interrupt, readers)
+		if r == nil {
+			return err
+		}
+		hands, err := r.next(h.interrupt)
+		if err != nil {
+			return err
+		}
+		for _, hand := range hands {
+			if err := h.feed(ctx, r, hand, to); err != nil {
+				return err
+			}
+		}
+	}
+	return nil
+}
+
+// filed is a reader of files.
+type filed interface {
+	// Upcoming returns the name of the file that the next batch comes from, or io.EOF.
+	Upcoming(context.Context) (string, error)
+}
+
+// earliest returns the first reader whose next file has the least name, or nil if all have ended or ctx has.
+// An input that has no files goes before them.
+func earliest(ctx context.Context, readers []*reader) (*reader, error) {
+	var first *reader
+	var least string
+	for _, r := range readers {
+		var name string
+		if files, ok := r.Reader.(filed); ok && !r.ended {
+			var err error
+			if name, err = files.Upcoming(ctx); ctx.Err() != nil {
+				return nil, nil
+			} else if r.ended = errors.Is(err, io.EOF); err != nil && !r.ended {
+				return nil, err
+			}
+		}
+		if !r.ended && (first == nil || name < least) {
+			first, least = r, name
+		}
+	}
+	return first, nil
+}

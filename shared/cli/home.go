@@ -78,9 +78,7 @@ func (p *place) open(ctx context.Context, name string, how access) (*home, error
 	if err := p.check(); err != nil {
 		return nil, err
 	}
-	h := &home{place: p, close: func() error { return nil }}
-	load := sync.OnceValues(func() (aws.Config, error) { return stack.Config(ctx, "") })
-	h.aws = func(context.Context) (aws.Config, error) { return load() }
+	h := &home{place: p, aws: defaultAWS(), close: func() error { return nil }}
 	switch {
 	case p.stack != "":
 		s, err := locate.Open(ctx, locate.Target{Stack: p.stack, Pipeline: name, Redis: p.redis})
@@ -99,6 +97,12 @@ func (p *place) open(ctx context.Context, name string, how access) (*home, error
 		h.stores = memory.New(time.Now).Stores()
 	}
 	return h, nil
+}
+
+// defaultAWS loads the user's own settings for AWS, once.
+func defaultAWS() awsConfig {
+	load := sync.OnceValues(func() (aws.Config, error) { return stack.Config(context.Background(), "") })
+	return func(context.Context) (aws.Config, error) { return load() }
 }
 
 func openFolder(dir string, how access) (*bolt.Folder, error) {

@@ -48,12 +48,15 @@ Its results end up equal to the batch answer, whatever arrives late and whatever
 		}
 	}
 	group("Write and run a pipeline",
+		a.runCommand(),
+		a.inferCommand(),
 		a.explainCommand(),
 	)
 	// Commands that deploy go here.
 	group("Deploy it")
 
 	group("Operate it",
+		a.deadLettersCommand(),
 		a.pauseCommand(),
 		a.resumeCommand(),
 	)

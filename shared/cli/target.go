@@ -81,17 +81,22 @@ func (a *app) attach(ctx context.Context, t *target, args []string, how access) 
 			return nil, err
 		}
 	}
-	handlers := map[string]process.Handler{}
-	if p.Process != nil {
-		handlers[p.Process.Handler] = absentHandler{}
-	}
-	maps.Copy(handlers, a.handlers)
-	compiled, err := plan.Compile(p, plan.Env{Handlers: handlers})
+	compiled, err := a.checkAnywhere(p)
 	if err != nil {
 		return nil, err
 	}
 	e, err := engine.New(engine.Config{Plan: compiled, Stores: h.stores, Driven: t.state != ""})
 	return &attached{home: h, plan: compiled, engine: e}, err
+}
+
+// checkAnywhere is check, with a stand-in for a handler that this binary lacks.
+func (a *app) checkAnywhere(p *pipeline.Pipeline) (*plan.Plan, error) {
+	handlers := map[string]process.Handler{}
+	if p.Process != nil {
+		handlers[p.Process.Handler] = absentHandler{}
+	}
+	maps.Copy(handlers, a.handlers)
+	return plan.Compile(p, plan.Env{Handlers: handlers})
 }
 
 // absentHandler lets the plain command look at a pipeline whose handler is in the user's own binary.

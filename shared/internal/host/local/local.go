@@ -39,6 +39,7 @@ type Config struct {
 	Durable  bool // the stores outlive the run, and may hold an earlier one's state
 	KeepOpen bool // more input may come, so the end of this closes no window
 	Backfill bool // the pipeline is live elsewhere: its windows and its lifecycle are not this run's to end
+	Replay   bool // the dead letters are ingested again, before any input
 	Watched  bool // someone reads the changes as they come, so corrections do not wait for their schedule
 
 	BatchSize int
@@ -162,6 +163,11 @@ func (h *host) run(ctx context.Context) (*Summary, error) {
 	}()
 	if err != nil {
 		return nil, err
+	}
+	if h.Replay {
+		if _, err := call(ctx, h, "replay", func(ctx context.Context, e *engine.Engine) (engine.Ingested, error) { return e.Replay(ctx) }); err != nil {
+			return nil, err
+		}
 	}
 	if h.Lockstep {
 		err = h.inLockstep(ctx, readers)

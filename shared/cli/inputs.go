@@ -1,0 +1,200 @@
+package cli
+
+import (
+	"context"
+	"errors"
+	"io"
+	"io/fs"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+	"sync/atomic"
+
+	"github.com/tidemark-stream/tidemark/shared/internal/host/local"
+	"github.com/tidemark-stream/tidemark/shared/internal/input"
+	"github.com/tidemark-stream/tidemark/shared/internal/pipeline"
+	"github.com/tidemark-stream/tidemark/shared/internal/record"
+	"github.com/tidemark-stream/tidemark/shared/internal/stream"
+	"github.com/tidemark-stream/tidemark/shared/internal/stream/dial"
+	"github.com/tidemark-stream/tidemark/shared/internal/suggest"
+)
+
+// inputSpec is one --input, or a source's `from`.
+type inputSpec struct {
+	source    *pipeline.Source
+	path      string
+	partition string       // the name of its partition, unless it is a stream
+	file      *input.Input // once opened; nil for a stream, and after the host has taken it
+	live      bool
+	// Bytes, for the progress bar.
+	read, size atomic.Int64
+}
+
+type inputs []*inputSpec
+
+func (in *inputSpec) isStream() bool { return stream.Is(in.path) }
+
+// onDisk reports whether the input is named by a path.
+func (in *inputSpec) onDisk() bool { return in.path != "-" && !strings.Contains(in.path, "://") }
+
+// parseInputs reads flags of the form [SOURCE=]PATH.
+func parseInputs(p *pipeline.Pipeline, flags []string) (inputs, error) {
+	var names []string
+	for _, source := range p.Sources {
+		names = append(names, source.Name)
+	}
+	var all inputs
+	for _, flag := range flags {
+		in := &inputSpec{source: &p.Sources[0], path: flag}
+		name, path, hasName := strings.Cut(flag, "=")
+		_, missing := os.Stat(flag) // a path can hold "=" too, as in day=2026-03-02/
+		switch source := sourceNamed(p, name); {
+		case hasName && source != nil:
+			in.source, in.path = source, path
+		case hasName && missing != nil && !strings.ContainsAny(name, `/\`):
+			return nil, usagef("--input %s: unknown source %q%s", flag, name, suggest.Hint(name, names))
+		case len(names) > 1:
+			return nil, usagef("--input %s: the pipeline has the sources %s; say which, as in --input %s=%s",
+				flag, strings.Join(names, ", "), names[0], flag)
+		}
+		if err := in.check(); err != nil {
+			return nil, err
+		}
+		if slices.ContainsFunc(all, in.repeats) {
+			return nil, usagef("--input %s is given twice, and can be read only once", flag)
+		}
+		all = append(all, in)
+	}
+	return all, nil
+}
+
+func (in *inputSpec) check() error {
+	scheme, _, isURL := strings.Cut(in.path, "://")
+	switch {
+	case in.path == "":
+		return usagef("--input needs a path, or - for standard input")
+	case in.isStream():
+		if _, err := stream.ParseAddress(in.path); err != nil {
+			return usageError{err}
+		}
+	case isURL && !strings.EqualFold(scheme, "tcp"):
+		return usagef("--input %s: unknown scheme %q; use tcp, kinesis or kafka, or a local path", in.path, scheme)
+	case in.onDisk():
+		if _, err := os.Stat(in.path); errors.Is(err, fs.ErrNotExist) {
+			return usagef("--input %s: there is no such file or folder", in.path)
+		}
+	}
+	return nil
+}
+
+// repeats reports whether two inputs would feed a source the same records, or share standard input.
+func (in *inputSpec) repeats(other *inputSpec) bool {
+	if in.path == "-" || in.source != other.source {
+		return in.path == "-" && other.path == "-"
+	}
+	return in.identity() == other.identity()
+}
+
+// identity is the same for every way to write a path.
+func (in *inputSpec) identity() string {
+	if !in.onDisk() {
+		return in.path
+	}
+	path, err := filepath.Abs(in.path)
+	if err != nil {
+		return in.path
+	}
+	if target, err := filepath.EvalSymlinks(path); err == nil {
+		return target
+	}
+	return path
+}
+
+// withDefaultInputs adds the `from` of each source that has no input.
+func withDefaultInputs(p *pipeline.Pipeline, given inputs) inputs {
+	for i := range p.Sources {
+		source := &p.Sources[i]
+		if source.From == "" || slices.ContainsFunc(given, func(in *inputSpec) bool { return in.source == source }) {
+			continue
+		}
+		in := &inputSpec{source: source, path: source.From}
+		if in.onDisk() {
+			in.path = besidePipeline(p, in.path)
+		}
+		given = append(given, in)
+	}
+	return given
+}
+
+// open opens all but the streams, which need their cursors first.
+func (all inputs) open(ctx context.Context, stdin io.Reader) (err error) {
+	for _, in := range all {
+		if in.isStream() {
+			continue
+		}
+		if in.file, err = input.Open(ctx, in.path, input.Options{Source: in.source, Stdin: stdin}); err != nil {
+			return err
+		}
+		_, size := in.file.Progress()
+		in.size.Store(size)
+		in.live = in.file.Live()
+	}
+	return nil
+}
+
+func (all inputs) close() {
+	for _, in := range all {
+		if in.file != nil {
+			in.file.Close()
+		}
+	}
+}
+
+// hosted returns the input as the host takes it. A bounded stream ends where it ends now.
+func (a *app) hosted(in *inputSpec, h *home, history, bounded bool) local.Input {
+	if in.isStream() {
+		in.live = !bounded
+		return local.Input{Source: in.source.Name, Live: in.live, Open: func(ctx context.Context, ledger local.Ledger) (input.Reader, error) {
+			return dial.Reader(ctx, in.path, h.aws, stream.Options{
+				Source: in.source, Bounded: bounded, Register: ledger.Register,
+				Warn: func(message string) { a.stderr.warnf("%s", message) },
+				Cursor: func(ctx context.Context, p record.Partition) (record.Position, []byte, error) {
+					cursor, err := ledger.Cursor(ctx, p)
+					return cursor.Position, cursor.Bookmark, err
+				},
+			})
+		}}
+	}
+	partition := record.Partition{Source: in.source.Name, Name: in.partition, Kind: record.File, History: history}
+	return local.Input{Source: in.source.Name, Live: in.live, Open: func(ctx context.Context, ledger local.Ledger) (input.Reader, error) {
+		if err := ledger.Register(ctx, partition); err != nil {
+			return nil, err
+		}
+		cursor, err := ledger.Cursor(ctx, partition)
+		if err == nil && cursor.Records > 0 {
+			err = in.file.Resume(cursor.Position, cursor.Bookmark)
+		}
+		if err != nil {
+			return nil, err
+		}
+		reader := &fileReader{Input: in.file, spec: in, partition: partition}
+		in.file = nil
+		return reader, nil
+	}}
+}
+
+// fileReader puts an input's batches in their partition, and notes how far it has come.
+type fileReader struct {
+	*input.Input
+	spec      *inputSpec
+	partition record.Partition
+}
+
+func (r *fileReader) Next(ctx context.Context, limit int) (record.Batch, error) {
+	batch, err := r.Input.Next(ctx, limit)
+	batch.Partition = r.partition
+	read, _ := r.Progress()
+	r.spec.read.Store(read)
+	return batch, err
+}

@@ -1,0 +1,230 @@
+package cli
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"os"
+	"slices"
+	"strings"
+	"sync"
+	"syscall"
+
+	"github.com/aws/aws-sdk-go-v2/aws"
+	awsdynamodb "github.com/aws/aws-sdk-go-v2/service/dynamodb"
+	"github.com/aws/aws-sdk-go-v2/service/secretsmanager"
+
+	"github.com/tidemark-stream/tidemark/shared/internal/change"
+	"github.com/tidemark-stream/tidemark/shared/internal/engine"
+	"github.com/tidemark-stream/tidemark/shared/internal/pipeline"
+	"github.com/tidemark-stream/tidemark/shared/internal/plan"
+	"github.com/tidemark-stream/tidemark/shared/internal/printer"
+	"github.com/tidemark-stream/tidemark/shared/internal/sink"
+	"github.com/tidemark-stream/tidemark/shared/internal/sink/dynamodb"
+	"github.com/tidemark-stream/tidemark/shared/internal/sink/journal"
+	"github.com/tidemark-stream/tidemark/shared/internal/sink/memory"
+)
+
+// outputs is where a session's changes go.
+type outputs struct {
+	plan    *plan.Plan
+	stdout  io.Writer
+	format  printer.Format
+	table   change.Table // what is printed at the end; nil if nothing is
+	peeked  overlay
+	closers []io.Closer
+}
+
+// openOutputs sets the sinks of the session's configuration. Its result is to be closed also after an error.
+func (s *session) openOutputs(ctx context.Context) (*outputs, error) {
+	p := s.cfg.Plan.Pipeline
+	out := &outputs{plan: s.cfg.Plan, stdout: s.stdout, format: s.app.format(s.display.format)}
+	add := func(name string, to change.Sink) { s.cfg.Sinks = append(s.cfg.Sinks, engine.Sink{Name: name, Sink: to}) }
+
+	streaming := s.changes || out.format == printer.None
+	if streaming {
+		s.cfg.Peek = printer.Changes(s.stdout, out.format)
+		add("standard output", s.cfg.Peek)
+	}
+	// Durable state always keeps its table, or a later run would print one with holes.
+	table, err := s.home.table(ctx, p)
+	switch {
+	case err != nil:
+		return out, err
+	case table == nil && !streaming:
+		if s.home.deployed() {
+			s.stderr.warnf("stack %s has no results table, so only the rows that this run changes are printed", s.home.stack)
+		}
+		table = memory.New()
+		fallthrough
+	case table != nil && !s.home.hasResultsTable(p):
+		add("result table", table)
+	}
+	if !streaming {
+		out.table, s.cfg.Peek = table, &out.peeked
+	}
+
+	var elsewhere []string
+	for _, spec := range p.Sinks {
+		if spec.Kind == "console" && streaming || isStacksOwn(spec) && s.home.stack == "" {
+			continue
+		}
+		to, err := s.openSink(ctx, spec)
+		if err != nil {
+			return out, err
+		}
+		if closer, ok := to.(io.Closer); ok {
+			out.closers = append(out.closers, closer)
+		}
+		if add(spec.Name, to); spec.Kind != "console" && !isStacksOwn(spec) {
+			elsewhere = append(elsewhere, spec.Name)
+		}
+	}
+	if len(elsewhere) > 0 {
+		s.stderr.printf("Also writing to the pipeline's sinks: %s. --set 'sinks=[]' leaves them out.", strings.Join(elsewhere, ", "))
+	}
+	return out, s.openRouted(out)
+}
+
+// isStacksOwn reports whether a sink names no destination, and so means the stack's table or bucket.
+func isStacksOwn(spec pipeline.Sink) bool {
+	return spec.Kind == "dynamodb" && spec.Table == "" || spec.Kind == "s3" && spec.To == ""
+}
+
+func (h *home) hasResultsTable(p *pipeline.Pipeline) bool {
+	return h.names.ResultsTable != "" &&
+		slices.ContainsFunc(p.Sinks, func(s pipeline.Sink) bool { return s.Kind == "dynamodb" && isStacksOwn(s) })
+}
+
+// table returns the table that keeps a pipeline's results here: the stack's own, or else one beside the state.
+// It is nil for state in memory, and for a deployed stack that has no results table.
+func (h *home) table(ctx context.Context, p *pipeline.Pipeline) (change.Table, error) {
+	switch {
+	case h.hasResultsTable(p):
+		config, err := h.aws(ctx)
+		if err != nil {
+			return nil, err
+		}
+		return dynamodb.New(awsdynamodb.NewFromConfig(config), h.names.ResultsTable), nil
+	case h.durable() && !h.deployed():
+		return journal.New(h.stores.Blobs), nil
+	}
+	return nil, nil
+}
+
+func (s *session) openSink(ctx context.Context, spec pipeline.Sink) (change.Sink, error) {
+	h := s.home
+	if spec.Kind == "dynamodb" && h.stack != "" && !h.deployed() {
+		config, err := h.aws(ctx)
+		if err == nil {
+			err = dynamodb.CreateTable(ctx, awsdynamodb.NewFromConfig(config), cmp.Or(spec.Table, h.names.ResultsTable))
+		}
+		if err != nil {
+			return nil, err
+		}
+	}
+	return sink.Open(ctx, spec, sink.Env{
+		AWS: h.aws, Table: h.names.ResultsTable, Bucket: h.names.Bucket,
+		Console: s.stderr, // standard output is the result table's
+		Secret: func(ctx context.Context, name string) (string, error) {
+			config, err := h.aws(ctx)
+			if err != nil {
+				return "", err
+			}
+			secret, err := secretsmanager.NewFromConfig(config).GetSecretValue(ctx, &secretsmanager.GetSecretValueInput{SecretId: &name})
+			if err != nil {
+				return "", err
+			}
+			return aws.ToString(secret.SecretString), nil
+		},
+	})
+}
+
+var errRouted = errors.New("--routed")
+
+func (s *session) openRouted(out *outputs) error {
+	switch {
+	case s.routed == "" && !s.home.durable():
+		s.cfg.Routed = func([]byte) error { return nil } // the queue ends with the run, so it need not grow until then
+		return nil
+	case s.routed == "":
+		return nil
+	case s.cfg.Plan.Pipeline.Late.Policy != pipeline.Route:
+		return usagef("--routed takes the events of late.policy route, and the policy is %s: add --set late.policy=route", s.cfg.Plan.Pipeline.Late.Policy)
+	}
+	file, err := os.OpenFile(s.routed, os.O_WRONLY|os.O_CREATE|os.O_APPEND, 0o666)
+	if err != nil {
+		return usagef("--routed: %w", err)
+	}
+	out.closers = append(out.closers, file)
+	s.cfg.Routed = func(lines []byte) error {
+		_, err := file.Write(lines)
+		if err == nil && s.home.durable() {
+			if err = file.Sync(); errors.Is(err, syscall.EINVAL) { // a pipe or a device
+				err = nil
+			}
+		}
+		if err != nil {
+			return fmt.Errorf("%w: %w", errRouted, err)
+		}
+		return nil
+	}
+	return nil
+}
+
+func (o *outputs) close() (err error) {
+	for _, closer := range o.closers {
+		err = errors.Join(err, closer.Close())
+	}
+	return err
+}
+
+// printTable prints the result table and returns how many rows it has, or -1 if none is to be printed.
+func (o *outputs) printTable(ctx context.Context) (int, error) {
+	if o.table == nil {
+		return -1, nil
+	}
+	p := o.plan.Pipeline
+	var rows []change.Current
+	err := o.table.Rows(ctx, p.Name, p.Generation, func(row change.Current) error {
+		if _, newer := o.peeked.rows[row.ID]; !newer {
+			rows = append(rows, row)
+		}
+		return nil
+	})
+	if err != nil {
+		return -1, err
+	}
+	for _, row := range o.peeked.rows {
+		if row.JSON != nil {
+			rows = append(rows, row)
+		}
+	}
+	return len(rows), printer.Print(o.stdout, o.format, o.plan.Result.Names(), printer.Sorted(rows, o.plan.Key.Names()))
+}
+
+// overlay takes rows that are still open. They are printed over the table's, and are not stored: they were never published.
+type overlay struct {
+	mu   sync.Mutex
+	rows map[change.ID]change.Current // with no JSON for a row that is gone
+}
+
+func (o *overlay) Write(_ context.Context, batch *change.Batch) ([]change.Refusal, error) {
+	o.mu.Lock()
+	defer o.mu.Unlock()
+	if o.rows == nil {
+		o.rows = map[change.ID]change.Current{}
+	}
+	encoder := change.NewEncoder(batch.Columns, false)
+	for i := range batch.Changes {
+		c := &batch.Changes[i]
+		row := change.Current{ID: c.ID, Time: c.Time}
+		if c.Op == change.Upsert {
+			row.JSON = encoder.AppendRow(nil, c.Row)
+		}
+		o.rows[c.ID] = row
+	}
+	return nil, nil
+}

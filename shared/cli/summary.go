@@ -1,0 +1,159 @@
+package cli
+
+import (
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"maps"
+	"os"
+	"strings"
+	"time"
+
+	"golang.org/x/text/language"
+	"golang.org/x/text/message"
+
+	"github.com/tidemark-stream/tidemark/shared/internal/engine"
+	"github.com/tidemark-stream/tidemark/shared/internal/host/local"
+	"github.com/tidemark-stream/tidemark/shared/internal/store/intercept"
+	"github.com/tidemark-stream/tidemark/shared/internal/store/meter"
+)
+
+type integer interface{ int | int64 | uint64 }
+
+// count writes a number with thousands separators.
+func count[N integer](n N) string { return message.NewPrinter(language.English).Sprint(n) }
+
+// counted writes a number with a noun whose plural is regular.
+func counted[N integer](n N, noun string) string {
+	if n != 1 {
+		noun += "s"
+	}
+	return count(n) + " " + noun
+}
+
+// summarize says what the session did. rows is negative if no table was printed.
+func (s *session) summarize(ctx context.Context, summary *local.Summary, rows int) {
+	c := summary.Counts
+	var parts []string
+	if rows >= 0 {
+		parts = append(parts, counted(rows, "row"))
+	}
+	parts = append(parts, counted(c.Changes, "change"))
+	note := func(n uint64, text string) {
+		if n > 0 {
+			parts = append(parts, text)
+		}
+	}
+	note(c.Late, count(c.Late)+" late")
+	note(c.Corrections, counted(c.Corrections, "correction"))
+	note(c.Dropped, count(c.Dropped)+" dropped")
+	note(c.Duplicates, counted(c.Duplicates, "duplicate"))
+	note(c.Skipped, count(c.Skipped)+" skipped")
+	note(c.Dead, counted(c.Dead, "dead letter"))
+	note(uint64(summary.Faults), counted(summary.Faults, "fault")+" injected")
+
+	if c.Dead > 0 {
+		s.showDeadLetters(ctx, c.Dead)
+	}
+	if c.Routed > 0 {
+		s.stderr.printf("%s %s", counted(c.Routed, "late event"), s.whereRouted())
+	}
+	if summary.Read == 0 && c == (engine.Counts{}) && len(s.inputs) > 0 && !summary.Interrupted {
+		if summary.Status.Counts.Events > 0 {
+			s.stderr.printf("The input has nothing new.")
+		} else {
+			s.stderr.warnf("the input has no records")
+		}
+	}
+	s.stderr.printf("%s in %s: %s", counted(c.Events, "event"), time.Since(s.began).Round(time.Millisecond), strings.Join(parts, ", "))
+}
+
+func (s *session) whereRouted() string {
+	switch {
+	case s.routed != "":
+		return "went to " + s.routed
+	case s.home.stack != "":
+		return "went to the side queue, " + s.home.names.SideQueue + "; --routed FILE moves them to a file"
+	case s.home.state != "":
+		return "went to the side queue in " + s.home.state + "; the same command with --routed FILE moves them to a file"
+	default:
+		return "went to the side queue, which ends with this run; --routed FILE keeps them"
+	}
+}
+
+// showDeadLetters lists the first few of this session's dead letters.
+func (s *session) showDeadLetters(ctx context.Context, total uint64) {
+	const few = 5
+	s.stderr.warnf("%s:", counted(total, "dead letter"))
+	enough := errors.New("enough")
+	shown := uint64(0)
+	e, err := engine.New(engine.Config{Plan: s.cfg.Plan, Stores: s.home.stores})
+	if err == nil {
+		err = e.DeadLetters(ctx, func(d engine.DeadLetter) error {
+			if d.Replayed || d.Time.Before(s.began.Truncate(time.Microsecond)) {
+				return nil
+			}
+			s.stderr.printf("  %s: %s", placeOf(d), strings.ReplaceAll(d.Reason, "\n", " "))
+			if shown++; shown == few {
+				return enough
+			}
+			return nil
+		})
+	}
+	if err != nil && !errors.Is(err, enough) {
+		s.stderr.printf("  they could not be listed: %v", err)
+	}
+	switch {
+	case s.home.stack != "":
+		s.stderr.printf("  `tidemark dead-letters %s --name %s` lists them all.", s.home.place, s.cfg.Plan.Pipeline.Name)
+	case s.home.durable():
+		s.stderr.printf("  `tidemark dead-letters %s` lists them all.", s.home.place)
+	case total > shown:
+		s.stderr.printf("  … and %s more. With --state DIR they are kept, for `tidemark dead-letters`.", count(total-shown))
+	}
+}
+
+// placeOf says where a dead letter came from, in a file as FILE:LINE.
+func placeOf(d engine.DeadLetter) string {
+	file, _, _ := strings.Cut(d.Position, ":")
+	switch {
+	case d.Source == "":
+		return "a result"
+	case strings.HasSuffix(d.Partition, file) && file != d.Position:
+		return d.Partition + strings.TrimPrefix(d.Position, file)
+	default:
+		return d.Partition + " at " + d.Position
+	}
+}
+
+func writeReport(path string, summary *local.Summary, m *meter.Meter) error {
+	c, reading := summary.Counts, m.Reading()
+	requests := map[intercept.Service]int64{intercept.DynamoDB: 0, intercept.S3: 0, intercept.SQS: 0, intercept.Redis: 0}
+	maps.Copy(requests, reading.Requests)
+	text, err := json.MarshalIndent(struct {
+		Events         uint64                      `json:"events"`
+		Late           uint64                      `json:"late"`
+		Dropped        uint64                      `json:"dropped"`
+		Routed         uint64                      `json:"routed"`
+		Duplicates     uint64                      `json:"duplicates"`
+		Skipped        uint64                      `json:"skipped"`
+		DeadLetters    uint64                      `json:"dead_letters"`
+		Changes        uint64                      `json:"changes"`
+		Corrections    uint64                      `json:"corrections"`
+		FaultsInjected int                         `json:"faults_injected"`
+		StateBytes     uint64                      `json:"state_bytes"`
+		Requests       map[intercept.Service]int64 `json:"requests"`
+		CostUSD        float64                     `json:"cost_usd"`
+	}{
+		c.Events, c.Late, c.Dropped, c.Routed, c.Duplicates, c.Skipped, c.Dead, c.Changes, c.Corrections,
+		summary.Faults, summary.Status.PeakStateBytes, requests, reading.USD(),
+	}, "", "  ")
+	if err == nil {
+		err = os.WriteFile(path, append(text, '\n'), 0o666)
+	}
+	if err != nil {
+		return fmt.Errorf("write the report: %w", err)
+	}
+	return nil
+}

@@ -24,7 +24,10 @@ func totalOf(n int64) total { return total{uint64(n), uint64(n >> 63), uint64(n 
 
 func totalOf128(n value.Int128) total { return total{n.Lo, uint64(n.Hi), uint64(n.Hi >> 63)} }
 
-func (t *total) int64() (int64, bool) { return int64(t.lo), *t == totalOf(int64(t.lo)) }
+func (t *total) int64() (int64, bool) {
+	sign := uint64(int64(t.lo) >> 63)
+	return int64(t.lo), t.mid == sign && t.hi == sign
+}
 
 func (t *total) int128() (value.Int128, bool) {
 	return value.Int128{Hi: int64(t.mid), Lo: t.lo}, t.hi == uint64(int64(t.mid)>>63)

@@ -3,6 +3,7 @@ package value
 import (
 	"bytes"
 	"encoding/base64"
+	"math"
 	"strconv"
 	"strings"
 	"unicode/utf8"
@@ -90,6 +91,9 @@ func appendJSONKey(dst []byte, t *Type, key Value) []byte {
 // AppendJSONString appends s in quotes. Bytes that are not UTF-8 become U+FFFD.
 func AppendJSONString(dst []byte, s string) []byte {
 	dst = append(dst, '"')
+	if n := len(s); n >= 8 && n <= 16 && plainWord(s[:8]) && plainWord(s[n-8:]) {
+		return append(append(dst, s...), '"')
+	}
 	copied := 0
 	for i := 0; i < len(s); {
 		if i+8 <= len(s) && plainWord(s[i:i+8]) {
@@ -145,51 +149,78 @@ type RowEncoder struct {
 }
 
 type jsonColumn struct {
-	key string // with the punctuation on both sides
-	typ *Type
-	// Of a Timestamp: the last value, its JSON, and its day, which is the first dateLen bytes of that.
-	// Neighbouring rows mostly share a window, and nearly always a day.
-	last, day int64
-	text      []byte
-	dateLen   int
+	typ  *Type
+	kind Kind
+	// text starts with the key and the punctuation on both its sides. In a Timestamp column the JSON of the last
+	// value follows. Neighbouring rows mostly share a window, and nearly always a day.
+	text            []byte
+	keyEnd, dateEnd int
+	last, day       int64
 }
 
 // NewRowEncoder returns an encoder for rows of s.
 func NewRowEncoder(s Schema) *RowEncoder {
 	e := &RowEncoder{columns: make([]jsonColumn, len(s))}
 	for i := range s {
-		key := string(AppendJSONString(nil, s[i].Name)) + ":"
+		key := make([]byte, 0, 2*shortCopy)
 		if i > 0 {
-			key = "," + key
+			key = append(key, ',')
 		}
-		e.columns[i] = jsonColumn{key: key, typ: &s[i].Type}
+		key = append(AppendJSONString(key, s[i].Name), ':')
+		e.columns[i] = jsonColumn{typ: &s[i].Type, kind: s[i].Type.Kind, text: key, keyEnd: len(key)}
 	}
 	return e
 }
 
-// Append appends a row as one object, its nulls written out.
+// Append appends a row as one object, its nulls written out. It may use all of dst's spare capacity as scratch.
 func (e *RowEncoder) Append(dst []byte, row Row) []byte {
 	dst = append(dst, '{')
 	for i := range e.columns {
-		c, v := &e.columns[i], row[i]
-		dst = append(dst, c.key...)
-		if c.typ.Kind != Timestamp || v.IsNull() {
-			dst = AppendJSON(dst, c.typ, v)
-			continue
+		c, v := &e.columns[i], &row[i]
+		kind, end := c.kind, c.keyEnd
+		if v.p == nil {
+			kind = Void
+		} else if kind == Timestamp {
+			if int64(v.lo) != c.last || c.dateEnd == 0 {
+				c.setTime(int64(v.lo))
+			}
+			end = len(c.text)
 		}
-		if v.Int() != c.last || c.text == nil {
-			c.setTime(v.Int())
+		dst = appendShort(dst, c.text[:end])
+		switch kind {
+		case Timestamp:
+		case String:
+			dst = AppendJSONString(dst, v.Text())
+		case Int, BigInt:
+			dst = appendJSONInt(dst, int64(v.lo))
+		case Double:
+			dst = appendJSONDouble(dst, math.Float64frombits(v.lo))
+		default:
+			dst = AppendJSON(dst, c.typ, *v)
 		}
-		dst = append(dst, c.text...)
 	}
 	return append(dst, '}')
 }
 
+const shortCopy = 32
+
+// appendShort is append, but with a move of fixed size where it can, which needs no call.
+// It can overwrite dst's spare capacity beyond what it appends.
+func appendShort(dst, src []byte) []byte {
+	n := len(dst)
+	if len(src) > shortCopy || cap(src) < shortCopy || cap(dst)-n < shortCopy {
+		return append(dst, src...)
+	}
+	block := [shortCopy]byte(src[:shortCopy])
+	*(*[shortCopy]byte)(dst[n : n+shortCopy]) = block
+	return dst[:n+len(src)]
+}
+
 func (c *jsonColumn) setTime(t int64) {
 	day, micros := splitDay(t)
-	if day != c.day || c.text == nil {
-		c.text = appendJSONDate(append(c.text[:0], '"'), day)
-		c.day, c.dateLen = day, len(c.text)
+	if day != c.day || c.dateEnd == 0 {
+		c.text = appendJSONDate(append(c.text[:c.keyEnd], '"'), day)
+		c.day, c.dateEnd = day, len(c.text)
 	}
-	c.last, c.text = t, appendJSONClock(c.text[:c.dateLen], micros)
+	c.last, c.text = t, appendJSONClock(c.text[:c.dateEnd], micros)
 }

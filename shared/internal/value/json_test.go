@@ -88,7 +88,7 @@ func TestRowEncoderTimes(t *testing.T) {
 
 func FuzzJSONString(f *testing.F) {
 	for c := range 256 {
-		f.Add(strings.Repeat("x", c%17) + string([]byte{byte(c)}) + " and a tail é")
+		f.Add(strings.Repeat("x", c%17) + string([]byte{byte(c)}) + " and a tail é"[:c%15])
 	}
 	f.Fuzz(func(t *testing.T, s string) {
 		var got string

@@ -26,7 +26,8 @@ func encodeParquet(batch *change.Batch) ([]byte, error) {
 	root := s.plan(value.StructOf(record...))
 
 	var file bytes.Buffer
-	writer := parquet.NewWriter(&file, parquet.NewSchema("change", root.node), parquet.Compression(&parquet.Zstd))
+	// Not every reader knows the second version of data pages.
+	writer := parquet.NewWriter(&file, parquet.NewSchema("change", root.node), parquet.Compression(&parquet.Zstd), parquet.DataPageVersion(1))
 	rows := make([]parquet.Row, 1)
 	for i := range batch.Changes {
 		c := &batch.Changes[i]

@@ -15,8 +15,8 @@ func Diff(before, after *Plan) Changes {
 	was, is := before.Pipeline, after.Pipeline
 	c := Compare(before.shape, after.shape)
 	c.pipelines(was, is)
-	c.differ(false, "the filter before the stateful step", before.notes.filters(), after.notes.filters())
-	c.differ(false, "the filter on results", before.notes.back, after.notes.back)
+	c.differ(false, "what ingest does first", before.notes.fronts(), after.notes.fronts())
+	c.differ(false, "what is done to results", strings.Join(before.notes.back, "; "), strings.Join(after.notes.back, "; "))
 	c.columns("the result", before.Result, after.Result)
 	if len(c) == 0 && !slices.Equal(strings.Fields(was.Query), strings.Fields(is.Query)) {
 		c.add(false, "the query changes, and stores the same as before")

@@ -89,7 +89,7 @@ func displayCall(name string, a []*Expr) string {
 	case "and", "or":
 		return "(" + a[0].display() + " " + strings.ToUpper(name) + " " + a[1].display() + ")"
 	case "ceil", "floor", "exp", "ln", "log10", "log2", "sqrt", "pow", "power", "sin", "cos", "tan", "rlike":
-		name = strings.ToUpper(name)
+		return strings.ToUpper(name) + "(" + displayAll(a) + ")"
 	}
 	if isOperator(name) || name == "div" {
 		return "(" + a[0].display() + " " + name + " " + a[1].display() + ")"

@@ -188,6 +188,14 @@ func (s scope) call(n *sql.Call) (*expr.Expr, error) {
 		e, _ := expr.Clock(n.Name, s.clock)
 		return e, nil
 	}
+	e, err := s.apply(n)
+	if err != nil {
+		return nil, cmp.Or(misspelt(n.Name), err)
+	}
+	return e, nil
+}
+
+func (s scope) apply(n *sql.Call) (*expr.Expr, error) {
 	args, names, err := s.arguments(n)
 	if err != nil {
 		return nil, err
@@ -202,18 +210,17 @@ func (s scope) call(n *sql.Call) (*expr.Expr, error) {
 	case "case":
 		return caseWhen(args)
 	default:
-		e, err := expr.Call(n.Name, args...)
-		if err != nil {
-			return nil, cmp.Or(misspelt(n.Name), err)
-		}
-		return e, nil
+		return expr.Call(n.Name, args...)
 	}
 }
 
 // misspelt returns an error for a name that is nearest to a function which package expr does not know of.
 func misspelt(name string) error {
-	valid := slices.Concat(aggregate.Names(), windowFunctions, slices.Sorted(maps.Keys(generators)), expr.Names())
-	if nearest, near := suggest.Nearest(name, valid); near && len(name) > 2 && (aggregate.Is(nearest) || planned(nearest)) {
+	valid := slices.Concat(aggregate.Names(), windowFunctions, slices.Sorted(maps.Keys(generators)), expr.Names(), []string{"case", "struct"})
+	if len(name) < 3 || slices.Contains(valid, name) {
+		return nil
+	}
+	if nearest, near := suggest.Nearest(name, valid); near && (aggregate.Is(nearest) || planned(nearest)) {
 		return fmt.Errorf("unknown function %s%s", name, suggest.Hint(name, valid))
 	}
 	return nil

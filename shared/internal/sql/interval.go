@@ -20,7 +20,7 @@ type Interval struct {
 type unit struct {
 	name           string
 	months, micros int64
-	field value.Unit // of an interval type
+	field          value.Unit // of an interval type
 }
 
 // units runs from the longest to the shortest.
@@ -95,7 +95,7 @@ func (p *parser) seesAmount(n int) bool {
 // span adds up an interval exactly, so that it can be checked for range once.
 type span struct {
 	months, micros big.Rat
-	from, to value.Unit // the range of the units that were written
+	from, to       value.Unit // the range of the units that were written
 }
 
 // intervalType returns the type with this range of units, which is none if it holds both months and days.

@@ -167,5 +167,5 @@ func (in *inputSpec) infer(ctx context.Context, config awsConfig) (decode.Inferr
 		return decode.Inferred{}, err
 	}
 	sample.Format = cmp.Or(sample.Format, in.source.Format)
-	return decode.Infer(sample, in.source.Reading)
+	return decode.Infer(sample, in.source.Reading, in.source.EventTime)
 }

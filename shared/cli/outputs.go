@@ -12,15 +12,14 @@ import (
 	"sync"
 	"syscall"
 
-	"github.com/aws/aws-sdk-go-v2/aws"
 	awsdynamodb "github.com/aws/aws-sdk-go-v2/service/dynamodb"
-	"github.com/aws/aws-sdk-go-v2/service/secretsmanager"
 
 	"github.com/tidemark-stream/tidemark/shared/internal/change"
 	"github.com/tidemark-stream/tidemark/shared/internal/engine"
 	"github.com/tidemark-stream/tidemark/shared/internal/pipeline"
 	"github.com/tidemark-stream/tidemark/shared/internal/plan"
 	"github.com/tidemark-stream/tidemark/shared/internal/printer"
+	"github.com/tidemark-stream/tidemark/shared/internal/secret"
 	"github.com/tidemark-stream/tidemark/shared/internal/sink"
 	"github.com/tidemark-stream/tidemark/shared/internal/sink/dynamodb"
 	"github.com/tidemark-stream/tidemark/shared/internal/sink/journal"
@@ -41,7 +40,9 @@ type outputs struct {
 func (s *session) openOutputs(ctx context.Context) (*outputs, error) {
 	p := s.cfg.Plan.Pipeline
 	out := &outputs{plan: s.cfg.Plan, stdout: s.stdout, format: s.app.format(s.display.format)}
-	add := func(name string, to change.Sink) { s.cfg.Sinks = append(s.cfg.Sinks, engine.Sink{Name: name, Sink: to}) }
+	add := func(name string, to change.Sink) {
+		s.cfg.Sinks = append(s.cfg.Sinks, engine.Sink{Name: name, Sink: to})
+	}
 
 	streaming := s.changes || out.format == printer.None
 	if streaming {
@@ -128,17 +129,7 @@ func (s *session) openSink(ctx context.Context, spec pipeline.Sink) (change.Sink
 	return sink.Open(ctx, spec, sink.Env{
 		AWS: h.aws, Table: h.names.ResultsTable, Bucket: h.names.Bucket,
 		Console: s.stderr, // standard output is the result table's
-		Secret: func(ctx context.Context, name string) (string, error) {
-			config, err := h.aws(ctx)
-			if err != nil {
-				return "", err
-			}
-			secret, err := secretsmanager.NewFromConfig(config).GetSecretValue(ctx, &secretsmanager.GetSecretValueInput{SecretId: &name})
-			if err != nil {
-				return "", err
-			}
-			return aws.ToString(secret.SecretString), nil
-		},
+		Secret:  secret.From(h.aws),
 	})
 }
 

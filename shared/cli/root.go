@@ -48,6 +48,7 @@ Its results end up equal to the batch answer, whatever arrives late and whatever
 		}
 	}
 	group("Write and run a pipeline",
+		a.demoCommand(),
 		a.runCommand(),
 		a.inferCommand(),
 		a.explainCommand(),

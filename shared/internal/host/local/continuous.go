@@ -39,7 +39,7 @@ func (p *pusher) push(ctx context.Context, batch *record.Batch) (got engine.Inge
 	defer p.mu.Unlock()
 	defer p.account(time.Now())
 	restarted, err := p.within(ctx, func(ctx context.Context) (err error) {
-		got, err = p.session.Push(ctx, batch)
+		got, err = p.session.Push(provisionally(ctx), batch)
 		return err
 	})
 	if err != nil {
@@ -61,6 +61,11 @@ func (p *pusher) commit(ctx context.Context) error {
 
 func (p *pusher) commitLocked(ctx context.Context) error {
 	_, err := p.within(ctx, func(ctx context.Context) error {
+		for _, s := range p.stagers {
+			if err := s.Flush(ctx); err != nil {
+				return err
+			}
+		}
 		outcome, err := p.session.Commit(ctx)
 		p.note(outcome)
 		return err
@@ -110,7 +115,7 @@ func (p *pusher) start(ctx context.Context, e *engine.Engine) (err error) {
 		return err
 	}
 	for i := range p.held {
-		if _, err := p.session.Push(ctx, &p.held[i]); err != nil {
+		if _, err := p.session.Push(provisionally(ctx), &p.held[i]); err != nil {
 			return err
 		}
 	}

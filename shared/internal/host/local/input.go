@@ -78,10 +78,16 @@ func (l Ledger) Cursor(ctx context.Context, p record.Partition) (engine.Cursor, 
 		}
 	}
 	order := func(a, b engine.Cursor) int { return p.Kind.Compare(a.Position, b.Position) }
-	if p.Kind == record.File && h.Inputs[l.input].Live {
-		return slices.MaxFunc(cursors, order), nil // a pipe brings nothing again: its new records must lie past every shard's
+	least, greatest := slices.MinFunc(cursors, order), slices.MaxFunc(cursors, order)
+	if p.Kind != record.File || !h.Inputs[l.input].Live {
+		return least, nil
 	}
-	return slices.MinFunc(cursors, order), nil
+	// A pipe that brings the same records again is read from the least cursor. One that brings
+	// others numbers them on from the bookmark, which must lie past every shard's records.
+	if greatest.Position = least.Position; least.Records == 0 {
+		greatest.Position.N = -1
+	}
+	return greatest, nil
 }
 
 // reader is an open input.

@@ -81,6 +81,7 @@ type host struct {
 	template engine.Config  // of every instance
 	engine   *engine.Engine // the only instance, unless there is chaos
 	mayhem   *mayhem        // nil unless there is chaos
+	stagers  []stager
 	before   *engine.Status
 
 	// interrupt ends when the user asks the run to wind up. Only reading stops for it: steps finish what they began.
@@ -134,6 +135,7 @@ func newHost(interrupt context.Context, cfg Config) (*host, error) {
 		Owner:  "run", // the same in every run, so that a killed one's leases do not hold up the next
 		Driven: true, Since: time.Now(), NeverIdle: cfg.Lockstep, MeasureState: cfg.Meter != nil,
 	}
+	h.template.Sinks, h.stagers = withStaging(cfg.Sinks)
 	if cfg.Backfill {
 		h.template.Owner = "backfill"
 	}

@@ -148,3 +148,13 @@ func merge(pages [][]byte, visit func(change.Current) error) error {
 	}
 	return nil
 }
+
+// merged returns one page that stands for all these.
+func merged(pages [][]byte) ([]byte, error) {
+	var w pageWriter
+	err := merge(pages, func(row change.Current) error {
+		w.add(row)
+		return nil
+	})
+	return w.finish(), err
+}

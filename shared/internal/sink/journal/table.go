@@ -27,12 +27,17 @@ type Table struct {
 
 	mu      sync.Mutex
 	written int // pages since this instance last looked for some to merge
+
+	staging sync.Mutex
+	staged  map[string][][]byte // pages by prefix
 }
 
 var _ change.Table = (*Table)(nil)
 
 // New returns the table in a store.
-func New(blobs store.Blobs) *Table { return &Table{blobs: blobs, written: fanIn} }
+func New(blobs store.Blobs) *Table {
+	return &Table{blobs: blobs, written: fanIn, staged: map[string][][]byte{}}
+}
 
 // prefixOf starts with a character that no pipeline's name does, and so stays clear of the state.
 func prefixOf(pipeline string, generation int) string {
@@ -44,17 +49,20 @@ func (t *Table) Write(ctx context.Context, batch *change.Batch) ([]change.Refusa
 	if len(batch.Changes) == 0 {
 		return nil, nil
 	}
-	prefix := prefixOf(batch.Pipeline, batch.Generation)
-	if err := t.put(ctx, prefix, 0, pageOf(batch)); err != nil {
-		return nil, err
+	return nil, t.add(ctx, prefixOf(batch.Pipeline, batch.Generation), pageOf(batch))
+}
+
+func (t *Table) add(ctx context.Context, prefix string, page []byte) error {
+	if err := t.put(ctx, prefix, 0, page); err != nil {
+		return err
 	}
 	t.mu.Lock()
 	defer t.mu.Unlock()
 	if t.written++; t.written < fanIn {
-		return nil, nil
+		return nil
 	}
 	t.written = 0
-	return nil, t.tidy(ctx, prefix)
+	return t.tidy(ctx, prefix)
 }
 
 // put names a page by its tier and its checksum.
@@ -83,11 +91,11 @@ func (t *Table) tidy(ctx context.Context, prefix string) error {
 		if err != nil {
 			return err
 		}
-		var merged pageWriter
-		if err := merge(pages, func(row change.Current) error { merged.add(row); return nil }); err != nil {
+		page, err := merged(pages)
+		if err != nil {
 			return err
 		}
-		if err := t.put(ctx, prefix, tier+1, merged.finish()); err != nil {
+		if err := t.put(ctx, prefix, tier+1, page); err != nil {
 			return err
 		}
 		if err := t.blobs.Delete(ctx, names); err != nil {

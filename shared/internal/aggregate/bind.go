@@ -76,6 +76,8 @@ var functions = map[string]function{
 	"regr_slope":     pair("y, x", bindMoments(slope)),
 	"regr_intercept": pair("y, x", bindMoments(intercept)),
 	"regr_r2":        pair("y, x", bindMoments(determination)),
+	"skewness":       unary(bindShape(skewness)),
+	"kurtosis":       unary(bindShape(kurtosis)),
 	"regr_count":     pair("y, x", bindCount),
 
 	"collect_list": unary(bindCollectList),

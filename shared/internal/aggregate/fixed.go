@@ -164,8 +164,11 @@ func (x *fixed) exact() *big.Float {
 	return f.SetMantExp(f, x.from*32-fixedPoint)
 }
 
-// exactly returns a zero with the precision for any product of two fixed numbers. Only the bits in use cost anything.
-func exactly() *big.Float { return new(big.Float).SetPrec(3 * 32 * fixedDigits) }
+// exactBits is the precision for any product of two fixed numbers. Only the bits in use cost anything.
+const exactBits = 3 * 32 * fixedDigits
+
+// exactly returns a zero to which arithmetic adds no error.
+func exactly() *big.Float { return new(big.Float).SetPrec(exactBits) }
 
 // quotient divides to well beyond the precision of a double. b must not be zero.
 func quotient(a, b *big.Float) *big.Float { return new(big.Float).SetPrec(128).Quo(a, b) }

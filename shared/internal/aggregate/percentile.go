@@ -79,10 +79,16 @@ func bindPercentile(args []Arg) (Func, error) {
 	if err != nil {
 		return Func{}, err
 	}
-	empty := bag{types: []value.Type{double}, counted: true}
-	return Func{Result: p.resultType(double), Inputs: empty.types, State: empty.state(), New: func() Accumulator {
+	input, result := double, double
+	if t := args[0].Type; t.Kind == value.Interval {
+		input, result = t, finest(t)
+	} else if err := needNumber(t); err != nil {
+		return Func{}, err
+	}
+	empty := bag{types: []value.Type{input}, counted: true}
+	return Func{Result: p.resultType(result), Inputs: empty.types, State: empty.state(), New: func() Accumulator {
 		return &percentile{empty, p}
-	}}, needNumber(args[0].Type)
+	}}, nil
 }
 
 type percentile struct {
@@ -92,18 +98,27 @@ type percentile struct {
 
 func (p *percentile) Result() (value.Value, error) {
 	values, err := p.tally()
-	return p.percentages.pick(values, interpolate), err
+	return p.percentages.pick(values, p.interpolate), err
 }
 
-func interpolate(values []tally, n uint64, percentage float64) value.Value {
+func (p *percentile) interpolate(values []tally, n uint64, percentage float64) value.Value {
+	// The conversions to float64 forbid a fused multiply-add, which would round differently on arm64.
 	position := float64(float64(n-1) * percentage)
 	below, above := math.Floor(position), math.Ceil(position)
-	low, high := nth(values, uint64(below)).Float(), nth(values, uint64(above)).Float()
-	if below == above || low == high {
-		return value.OfFloat(low)
+	between := func(low, high float64) float64 {
+		return float64((above-position)*low) + float64((position-below)*high)
 	}
-	// The conversions forbid a fused multiply-add, which would round differently on arm64.
-	return value.OfFloat(float64((above-position)*low) + float64((position-below)*high))
+	t, low, high := &p.types[0], nth(values, uint64(below)), nth(values, uint64(above))
+	switch {
+	case value.Compare(t, low, high) == 0:
+		return low
+	case t.Kind == value.Double:
+		return value.OfFloat(between(low.Float(), high.Float()))
+	}
+	lowMonths, lowMicros := low.Interval()
+	highMonths, highMicros := high.Interval()
+	months, micros := between(float64(lowMonths), float64(highMonths)), between(float64(lowMicros), float64(highMicros))
+	return value.OfInterval(int32(months), int64(min(micros, math.Nextafter(math.MaxInt64, 0))))
 }
 
 // nearestRank returns the least value that at least this share of the values do not exceed.

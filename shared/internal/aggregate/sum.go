@@ -27,7 +27,7 @@ func bindSum(args []Arg) (Func, error) {
 	default:
 		return Func{Result: double, Inputs: []value.Type{double}, State: state("sum", double), New: func() Accumulator {
 			return new(floatSum)
-		}}, needNumber(t)
+		}}, needSummable(t)
 	}
 }
 
@@ -47,7 +47,7 @@ func bindAvg(args []Arg) (Func, error) {
 	default:
 		return Func{Result: double, Inputs: []value.Type{double}, State: state("avg", double), New: func() Accumulator {
 			return &average{sum: new(floatSum)}
-		}}, needNumber(t)
+		}}, needSummable(t)
 	}
 }
 
@@ -55,14 +55,29 @@ func bindIntervals(t value.Type, mean bool) Func {
 	f := Func{Result: t, Inputs: []value.Type{t}, State: state("sum", t), New: func() Accumulator { return new(intervalSum) }}
 	if mean {
 		f.State, f.New = state("avg", t), func() Accumulator { return &average{sum: new(intervalSum)} }
-		// A mean has a finer unit than its terms.
-		if from, _ := t.Units(); from >= value.Day {
-			f.Result = value.IntervalOf(value.Day, value.Second)
-		} else if from >= value.Year {
-			f.Result = value.IntervalOf(value.Year, value.Month)
-		}
+		f.Result = finest(t)
 	}
 	return f
+}
+
+// finest returns the type for what lies between the values of an interval type.
+func finest(t value.Type) value.Type {
+	switch from, _ := t.Units(); {
+	case from >= value.Day:
+		return value.IntervalOf(value.Day, value.Second)
+	case from >= value.Year:
+		return value.IntervalOf(value.Year, value.Month)
+	default:
+		return t
+	}
+}
+
+// needSummable also admits a timestamp, which Spark takes as its seconds.
+func needSummable(t value.Type) error {
+	if t.Kind == value.Timestamp {
+		return nil
+	}
+	return needNumber(t)
 }
 
 // exactSum sums integers, or the digits of decimals.

@@ -55,7 +55,7 @@ func TestSelect(t *testing.T) {
 	}
 	batch.Changes[6].Op = change.Delete
 	write(t, sink, batch)
-	minute := func(n time.Duration) time.Time { return sinktest.Start.Add(n * time.Minute) }
+	minute := func(n int) time.Time { return sinktest.Start.Add(time.Duration(n) * time.Minute) }
 	for name, c := range map[string]struct {
 		which dynamodb.Selection
 		want  []int

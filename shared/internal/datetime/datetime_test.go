@@ -161,7 +161,7 @@ func TestPatterns(t *testing.T) {
 
 // FuzzTimestamp holds the fast path to the general one, and both to package time.
 func FuzzTimestamp(f *testing.F) {
-	for _, s := range []string{"2024-01-02T15:04:05.123Z", "2024-02-29 23:59:59-01:30", "1.7e9", "Tue Jan 2 15:04:05 PST 2024", "3/4/26"} {
+	for _, s := range []string{"2024-01-02T15:04:05.123Z", "2024-02-29 23:59:59-01:30", "1.7e9", "1704207845000", "Tue Jan 2 15:04:05 PST 2024", "3/4/26"} {
 		f.Add(s)
 	}
 	f.Fuzz(func(t *testing.T, s string) {

@@ -5,6 +5,27 @@ import (
 	"time"
 )
 
+// Count reads the commonest numbers at the start of b: whole seconds, milliseconds or microseconds
+// of our times. It is to numbers what Prefix is to RFC 3339.
+func (p *Parser) Count(b []byte) (micros int64, n int) {
+	for ; n < len(b) && isDigit(b[n]); n++ {
+		micros = micros*10 + int64(b[n]-'0')
+	}
+	var unit time.Duration
+	switch n {
+	case 10:
+		unit = time.Second
+	case 13:
+		unit = time.Millisecond
+	case 16:
+		unit = time.Microsecond
+	}
+	if unit == 0 || p.Unit != 0 && p.Unit != unit || p.Pattern != nil || b[0] == '0' || n < len(b) && (b[n] == '.' || b[n]|0x20 == 'e') {
+		return 0, 0
+	}
+	return micros * unit.Microseconds(), n
+}
+
 // number is a decimal number as written, so that no digit of a time goes through a float.
 type number struct {
 	negative        bool

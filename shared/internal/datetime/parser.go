@@ -43,7 +43,11 @@ type Parser struct {
 
 // Timestamp reads a written time, or a number of units since the epoch.
 func (p *Parser) Timestamp(s string) (int64, error) {
-	if micros, n := p.Prefix(unsafe.Slice(unsafe.StringData(s), len(s))); n == len(s) && n > 0 {
+	b := unsafe.Slice(unsafe.StringData(s), len(s))
+	if micros, n := p.Prefix(b); n == len(s) && n > 0 {
+		return micros, nil
+	}
+	if micros, n := p.Count(b); n == len(s) && n > 0 {
 		return micros, nil
 	}
 	_, micros, err := p.parse(strings.TrimSpace(s))

@@ -54,7 +54,7 @@ func newCSV(d *Decoder, h header) (*csvRows, error) {
 }
 
 func (c *csvRows) decode(row value.Row, data []byte) error {
-	clear(row)
+	clearRow(row)
 	data = trimLineEnd(bytes.TrimPrefix(data, byteOrderMark))
 	var first error
 	n, excess := 0, false
@@ -68,9 +68,11 @@ func (c *csvRows) decode(row value.Row, data []byte) error {
 			excess = true
 		case c.fieldOf[n] >= 0 && first == nil:
 			f := c.fieldOf[n]
-			var bad *valueError
-			row[f], bad = c.cell(&c.nodes[f], next)
-			first = within(c.read[f].Name, bad)
+			if row[f] = c.plainCell(&c.nodes[f], next); row[f].IsNull() {
+				var bad *valueError
+				row[f], bad = c.cell(&c.nodes[f], next)
+				first = within(c.read[f].Name, bad)
+			}
 		}
 	}
 	// Cells may have moved to other columns, so none can be trusted.
@@ -78,6 +80,25 @@ func (c *csvRows) decode(row value.Row, data []byte) error {
 		return fmt.Errorf("the row has %d cells for %d columns: a cell that holds the delimiter %q needs quotes", n, len(c.fieldOf), c.delimiter)
 	}
 	return first
+}
+
+// plainCell is the short way for a cell that is spelt as JSON would spell it. It returns null for any other.
+func (c *csvRows) plainCell(n *node, of cell) value.Value {
+	switch body := of.body; {
+	case n.kind == value.String:
+		if body[0] != ' ' && skipPlain(body, 0) == len(body) {
+			return value.OfBytes(body)
+		}
+	case n.kind == value.Timestamp:
+		if micros, size := c.times.Prefix(body); size == len(body) {
+			return value.OfInt(micros)
+		}
+	case n.kind.Numeric() && (c.mark == markUsual || c.mark == markPoint) && isDigit(body[0]):
+		if v, end, bad := c.value(n, body, 0, 0); end == len(body) && bad == nil {
+			return v
+		}
+	}
+	return value.Null
 }
 
 func (c *csvRows) cell(n *node, of cell) (value.Value, *valueError) {

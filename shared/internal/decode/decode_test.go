@@ -66,6 +66,7 @@ func TestJSONValues(t *testing.T) {
 			`1e999`, `!too large`, `"0x1p2"`, `!not a number`, `"1,234"`, `!decimal_mark`, `"1,234.5"`, `1234.5`, `"-"`, `!not a number`, `01`, `!malformed`, `1.`, `!malformed`,
 		},
 		"DECIMAL(38,2)": {`123456789012345678901234567890.125`, `123456789012345678901234567890.13`, `"1e2"`, `100.00`, `1e40`, `!too large`},
+		"DECIMAL(4,2)":  {`-99.9`, `-99.90`, `100`, `!too large`, `0.005`, `0.01`, `99.995`, `!too large`},
 		"BOOLEAN":       {`true`, `true`, `"TRUE"`, `true`, `0`, `false`, `"maybe"`, `!cannot be read as BOOLEAN`},
 		"BINARY":        {`"aGk="`, `"aGk="`, `"*"`, `!base64`},
 		"DATE":          {`"2024-02-29"`, `"2024-02-29"`, `"03/04/2026"`, `!time_format`},

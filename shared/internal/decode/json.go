@@ -47,6 +47,14 @@ func (d *Decoder) value(n *node, data []byte, i, depth int) (value.Value, int, *
 			if micros, size := d.times.Prefix(data[i+1:]); size > 0 && at(data, i+1+size) == '"' {
 				return value.OfInt(micros), i + size + 2, nil
 			}
+		} else if micros, size := d.times.Count(data[i:]); size > 0 {
+			return value.OfInt(micros), i + size, nil
+		}
+	case value.Decimal:
+		if short, end := scanShort(data, i); end > 0 {
+			if v, ok := short.decimal(n.t); ok {
+				return v, end, nil
+			}
 		}
 	case value.Double:
 		if short, end := scanShort(data, i); end > 0 {

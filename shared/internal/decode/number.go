@@ -61,6 +61,16 @@ func (n short) int() int64 {
 	return n.digits
 }
 
+// decimal returns false if the number needs rounding, or could be too large.
+func (n short) decimal(t *value.Type) (value.Value, bool) {
+	shift := t.Scale - n.scale
+	room := min(t.Precision, len(powersOfTen)-1) - shift
+	if shift < 0 || room < 0 || float64(n.digits) >= powersOfTen[room] {
+		return value.Null, false
+	}
+	return value.OfInt(n.int() * int64(powersOfTen[shift])), true
+}
+
 // fits reports whether an integer kind can hold n.
 func fits(kind value.Kind, n int64) bool {
 	unused := 64 - 8<<(kind-value.TinyInt)

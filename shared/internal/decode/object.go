@@ -2,9 +2,11 @@ package decode
 
 import (
 	"bytes"
+	"encoding/binary"
 	"errors"
 	"fmt"
 	"slices"
+	"strings"
 
 	"github.com/tidemark-stream/tidemark/shared/internal/value"
 )
@@ -36,10 +38,40 @@ type object struct {
 type member struct {
 	// lead is everything from the end of the previous value to the start of this one, as in `, "id": `.
 	// Before the first key, it starts with the brace.
-	lead  string
-	field int // -1 if it is not read
-	exact bool
-	next  *member // what followed it last time
+	lead string
+	// words and masks are the lead again, for comparing it in one step if it fits them.
+	words, masks [2]uint64
+	field        int // -1 if it is not read
+	exact        bool
+	next         *member // what followed it last time
+}
+
+const wordsSize = 16
+
+func (m *member) setLead(lead []byte) {
+	m.lead = string(lead)
+	if len(lead) > wordsSize {
+		m.words[0] = 1 // under an empty mask, nothing equals it
+		return
+	}
+	for i, c := range lead {
+		m.words[i/8] |= uint64(c) << (i % 8 * 8)
+		m.masks[i/8] |= 0xff << (i % 8 * 8)
+	}
+}
+
+func (m *member) leadsInWords(rest []byte) bool {
+	return len(rest) >= wordsSize &&
+		binary.LittleEndian.Uint64(rest)&m.masks[0] == m.words[0] && binary.LittleEndian.Uint64(rest[8:])&m.masks[1] == m.words[1]
+}
+
+func (m *member) leads(rest []byte) bool { return strings.HasPrefix(borrow(rest), m.lead) }
+
+// clearRow is clear without its call into the runtime, which costs as much as a field does.
+func clearRow(row value.Row) {
+	for i := len(row) - 1; i >= 0; i-- {
+		row[i] = value.Value{}
+	}
 }
 
 func newObject(fields value.Schema) *object {
@@ -92,11 +124,11 @@ func (d *Decoder) object(o *object, row value.Row, data []byte, i, depth int) (i
 	if depth >= MaxDepth {
 		return ^i, nil
 	}
-	clear(row)
+	clearRow(row)
 	o.serial++
 	var failures []*valueError // by field
 	for m := &o.start; ; {
-		if guess := m.next; guess != nil && len(data)-i > len(guess.lead) && borrow(data[i:i+len(guess.lead)]) == guess.lead {
+		if guess := m.next; guess != nil && (guess.leadsInWords(data[i:]) || guess.leads(data[i:])) {
 			m, i = guess, skipSpace(data, i+len(guess.lead))
 		} else if at(data, i) == '}' {
 			i++
@@ -150,7 +182,7 @@ func (d *Decoder) nextMember(o *object, prev *member, data []byte, i int) (*memb
 		if len(lead) > maxLead || len(o.members) >= maxMembers {
 			return m, keys.i
 		}
-		m.lead = string(lead)
+		m.setLead(lead)
 		o.members[m.lead] = m
 	}
 	prev.next = m

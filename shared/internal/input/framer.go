@@ -19,8 +19,13 @@ var errOversized = fmt.Errorf("the record is larger than %d MiB, which is the li
 
 // spot is all that a framer needs to start at a place in its text.
 type spot struct {
-	offset  int64
-	line    int64 // from 1
+	offset int64
+	line   int64 // from 1
+	surroundings
+}
+
+// surroundings is what the JSON before a spot means for what follows.
+type surroundings struct {
 	indent  int32 // of the line
 	midLine bool  // something other than white space comes before, on this line
 	inArray bool  // among the items of a JSON array
@@ -108,8 +113,7 @@ func (f *framer) seek(to spot) {
 
 // begin notes that a record starts at pos.
 func (f *framer) begin() {
-	f.began = f.at
-	f.began.offset = f.base + int64(f.pos)
+	f.began = spot{f.base + int64(f.pos), f.at.line, f.at.surroundings}
 }
 
 // skip moves past n bytes, which end a line or a record.

@@ -15,6 +15,7 @@ import (
 	"sync/atomic"
 	"time"
 
+	"github.com/tidemark-stream/tidemark/shared/internal/envelope"
 	"github.com/tidemark-stream/tidemark/shared/internal/pipeline"
 	"github.com/tidemark-stream/tidemark/shared/internal/record"
 )
@@ -51,6 +52,7 @@ type Input struct {
 	files  []file // a live input has one, with no name
 	pump   *pump  // of a live input
 	socket bool
+	logs   *logs // if the records are envelopes
 
 	index  int     // in files
 	framer *framer // of files[index], once it is open
@@ -76,6 +78,9 @@ var _ Reader = (*Input)(nil)
 // name order, with those of its subfolders. Names that start with a dot or an underscore are left out.
 func Open(ctx context.Context, path string, o Options) (*Input, error) {
 	in := &Input{Options: o, path: path}
+	if o.Source.Format == envelope.CloudWatchLogs {
+		in.logs = &logs{}
+	}
 	if path == "-" {
 		in.path = "standard input"
 		if in.Stdin == nil {
@@ -135,6 +140,7 @@ func (in *Input) Close() error {
 }
 
 // Next implements Reader. A batch never spans two files, and from a file it is as full as it can be.
+// It goes past limit only to finish an envelope of CloudWatch Logs.
 func (in *Input) Next(ctx context.Context, limit int) (record.Batch, error) {
 	if err := ctx.Err(); err != nil {
 		return record.Batch{}, err
@@ -148,7 +154,12 @@ func (in *Input) Next(ctx context.Context, limit int) (record.Batch, error) {
 	}
 	in.served = min(limit, len(in.records))
 	b := in.batch(in.records[:in.served:in.served])
-	last := &b.Records[in.served-1]
+	if in.logs != nil {
+		if b.Records, in.served = in.logs.open(b.Records, limit); len(b.Records) == 0 {
+			return in.Next(ctx, limit)
+		}
+	}
+	last := &in.records[in.served-1]
 	in.mark.n, in.mark.spot, in.mark.last = last.Position.N, in.spots[in.served-1], fingerprintOf(last.Data)
 	in.mark.finished = in.served == len(in.records) && !in.Live() && in.framer.finished(ctx)
 	in.note = in.mark.append(in.note[:0])
@@ -177,7 +188,11 @@ func (in *Input) Sample(ctx context.Context) (record.Batch, error) {
 			return record.Batch{}, err
 		}
 	}
-	return in.batch(in.records[in.served:]), nil
+	b := in.batch(in.records[in.served:])
+	if in.logs != nil {
+		b.Records, _ = in.logs.open(b.Records, sampleSize)
+	}
+	return b, nil
 }
 
 func (in *Input) batch(records []record.Record) record.Batch {

@@ -21,6 +21,7 @@ const startAgain = "restore it, or start again with new state"
 // record, seeks to the bookmark's, checks that too, and passes over any more up to the cursor.
 type replay struct {
 	cursor int64
+	again  bool      // the record at the cursor is wanted too
 	stored *bookmark // nil if there is none
 	stage  stage
 }
@@ -43,6 +44,9 @@ func (in *Input) Resume(cursor record.Position, note []byte) error {
 		return nil
 	}
 	r := &replay{cursor: cursor.N, stage: beforeCursor}
+	if in.logs != nil {
+		in.logs.cursor, r.cursor, r.again = cursor, cursor.N/perEnvelope, true
+	}
 	if len(note) > 0 {
 		var err error
 		if r.stored, err = readBookmark(note); err != nil {
@@ -134,14 +138,14 @@ func (in *Input) replayed(rec *record.Record, began spot) (isNew bool, err error
 			return false, in.changed(fmt.Sprintf("line %d is not the record that was read there", r.stored.spot.line))
 		}
 		if in.n, r.stage = r.stored.n, beforeCursor; r.stored.last.size == uint64(len(data)) {
-			return false, nil
+			return in.replayed(rec, began)
 		}
 		in.n++ // the record had been read unfinished, and now comes whole
 		if in.framer.couldHaveCounted(data[:r.stored.last.size]) {
 			rec.Fault = errReadTooSoon
 		}
 		return in.replayed(rec, began)
-	case in.n <= r.cursor:
+	case in.n < r.cursor, in.n == r.cursor && !r.again:
 		return false, nil
 	}
 	in.replay = nil

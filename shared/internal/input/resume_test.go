@@ -130,3 +130,15 @@ func TestResumeSeeks(t *testing.T) {
 		t.Error(got)
 	}
 }
+
+func TestEnvelopesOfCloudWatchLogs(t *testing.T) {
+	const saved = `{"messageType":"DATA_MESSAGE","logEvents":[{"id":"a"},{"id":"b"}]}` + `{"messageType":"DATA_MESSAGE","logEvents":[{"id":"c"}]}`
+	path, source := write(t, t.TempDir(), "f", gzipped(saved)), pipeline.Source{Format: "cloudwatch-logs"}
+	var all []place
+	must(0, each(t, open(t, path, source, nil), 2, func(b record.Batch, r record.Record) { all = append(all, place{r.Position, bytes.Clone(b.Bookmark)}) }))
+	for i, want := range []string{`f:1000001={"id":"b"} f:2000000={"id":"c"}`, `f:2000000={"id":"c"}`, ""} {
+		if got := resumed(t, open(t, path, source, nil), all[i]); got != want {
+			t.Errorf("after %v: got %q, want %q", all[i].cursor, got, want)
+		}
+	}
+}

@@ -53,7 +53,7 @@ func TestTimesAsPeopleHaveThem(t *testing.T) {
 		"!yyyyMMdd":                   {"20260304", "20260304101500"},
 		"!that exist":                 {"2023-02-29", "2024-13-01T00:00:00Z", "2024-01-02T25:00:00Z", "2024-01-02T10:60:00Z"},
 		"!time_zone":                  {"2024-01-02 15:04:05 IST", "2024-01-02T15:04:05+25:00", "2024-01-02T15:04:05Zulu", "2024-01-02 15:04:05 GMT +1"},
-		"!known form":                 {"", "soon", "15:04:05", "2024-01", "Jan 2 15:04:05", "2 Jan 24", "2024-01-02T15:04:5", "2024-01-023", "2024-01-02 13:00 AM"},
+		"!known form":                 {"", "soon", "12-34-56", "1/2/3", "15:04:05", "2024-01", "Jan 2 15:04:05", "2 Jan 24", "2024-01-02T15:04:5", "2024-01-023", "2024-01-02 13:00 AM"},
 		"!time_unit":                  {"1e30", "0000-01-01T00:00:00Z"},
 	} {
 		var p Parser
@@ -155,6 +155,19 @@ func TestPatterns(t *testing.T) {
 	for _, bad := range []string{"YYYY-MM-dd", "yyyy-MM-ddTHH", "ddd", "'open", "HH]"} {
 		if _, err := Compile(bad); err == nil {
 			t.Errorf("%q compiled", bad)
+		}
+	}
+}
+
+func TestFormatsThatWouldMisread(t *testing.T) {
+	for _, slip := range []string{"dd/mm/yyyy", "dd/MM HH:mm", "DD/MM/yyyy", "yyyy-MM-dd HH:MM", "yyyy-MM-dd HH:mm:SS", "yyyy-MM-dd hh:mm"} {
+		if _, err := CompileFormat(slip); err == nil {
+			t.Errorf("%q was accepted", slip)
+		}
+	}
+	for _, sound := range []string{"M/d/yy h:mm a", "yyyyDDD", "yyyy-MM", "dd MMM yyyy HH:mm:ss.SSS"} {
+		if _, err := CompileFormat(sound); err != nil {
+			t.Error(err)
 		}
 	}
 }

@@ -60,6 +60,36 @@ func Compile(pattern string) (*Pattern, error) {
 	return p, nil
 }
 
+// CompileFormat compiles a source's time_format. It also refuses the slips, such as dd/mm/yyyy,
+// with which a pattern would fit the data and yet read other times from it.
+func CompileFormat(pattern string) (*Pattern, error) {
+	p, err := Compile(pattern)
+	if err != nil {
+		return nil, err
+	}
+	has := func(letters string) bool {
+		return slices.ContainsFunc(p.items, func(it item) bool { return strings.IndexByte(letters, it.letter) >= 0 })
+	}
+	var slip string
+	switch {
+	case !has("y"):
+		slip = "it has no year, which is yyyy"
+	case has("D") && has("ML"):
+		slip = "D is the day of the year, and the day of the month is dd"
+	case !has("MLD"):
+		slip = "it has no month: MM is the month, and mm the minute"
+	case has("HhKk") && has("s") && !has("m"), strings.Contains(strings.ToLower(pattern), "h:mm") && !has("m"):
+		slip = "it has no minute: mm is the minute, and MM the month"
+	case has("S") && !has("s"):
+		slip = "S is a fraction of a second, and the second is ss"
+	case has("hK") && !has("a"):
+		slip = "hh is the hour from 1 to 12 and needs a for AM or PM; the hour from 0 to 23 is HH"
+	default:
+		return p, nil
+	}
+	return nil, fmt.Errorf("time pattern %q: %s", pattern, slip)
+}
+
 func nextItem(s string) (it item, size int, err error) {
 	letter := s[0]
 	switch {

@@ -63,7 +63,8 @@ func (m *match) section(items []item) (rest []item, ok bool) {
 		case ']':
 			return items, ok
 		case '[':
-			before, matched := *m, false
+			before := *m
+			var matched bool
 			if items, matched = m.section(items); !matched {
 				*m = before
 			}

@@ -128,7 +128,10 @@ func (w *written) readDayFirst(c *cursor) error {
 			return errNotATime
 		}
 		// Only dots always have the day first. 25/04 is refused like 03/04, or half of a file would be read.
-		if mark != '.' {
+		if year := *c; mark != '.' {
+			if year.take(mark); min(w.day, w.month) > 12 || max(w.day, w.month) > 31 || year.digits() != 2 && year.digits() != 4 {
+				return errNotATime
+			}
 			return ErrDayOrMonth
 		}
 	}

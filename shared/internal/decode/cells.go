@@ -101,8 +101,9 @@ func (c *converter) split(row []byte, delimiter byte) []string {
 }
 
 // ScanCSV finds the end of the row that data starts with: the first line feed outside quotes, or
-// len(data). It counts the row's cells, and reports whether data ended within quotes.
-func ScanCSV(data []byte, delimiter byte) (end, cells int, open bool) {
+// len(data). It counts the row's cells, and reports whether data ended within quotes. It gives
+// up at the end of the cell that takes it past most.
+func ScanCSV(data []byte, delimiter byte, most int) (end, cells int, open bool) {
 	for ; ; end++ {
 		cells++
 		if c, after := scanQuoted(data, end, delimiter); c.quoting == unclosed {
@@ -113,7 +114,7 @@ func ScanCSV(data []byte, delimiter byte) (end, cells int, open bool) {
 		for end < len(data) && data[end] != delimiter && data[end] != '\n' {
 			end++
 		}
-		if end == len(data) || data[end] == '\n' {
+		if end == len(data) || data[end] == '\n' || cells > most {
 			return end, cells, false
 		}
 	}

@@ -31,7 +31,7 @@ func newConverter(r pipeline.Reading) (converter, error) {
 		c.times.Zone = r.TimeZone
 	}
 	if r.TimeFormat != "" {
-		pattern, err := datetime.Compile(r.TimeFormat)
+		pattern, err := datetime.CompileFormat(r.TimeFormat)
 		if err != nil {
 			return c, fmt.Errorf("time_format: %w", err)
 		}

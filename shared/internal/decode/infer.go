@@ -292,11 +292,13 @@ func timeRank(name string) int {
 func likeliestTime(schema value.Schema) (path string, best int) {
 	for _, f := range schema {
 		name, score := f.Name, 0
-		if f.Type.Kind == value.Timestamp {
+		switch f.Type.Kind {
+		case value.Timestamp:
 			score = (1 + timeRank(f.Name)) * (maxInferredDepth + 1)
-		} else if f.Type.Kind == value.Struct {
+		case value.Struct:
 			name, score = likeliestTime(f.Type.Fields)
 			name, score = f.Name+"."+name, score-1
+		default:
 		}
 		if score > best {
 			path, best = name, score

@@ -171,7 +171,8 @@ func lastOfEachKey(t *value.Type, entries []value.Value) []value.Value {
 				j += 2
 			}
 		} else {
-			packed, known := string(value.AppendKey(nil, t, key)), false
+			packed := string(value.AppendKey(nil, t, key))
+			var known bool
 			if j, known = index[packed]; !known {
 				j, index[packed] = len(kept), len(kept)
 			}

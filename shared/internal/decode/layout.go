@@ -90,8 +90,8 @@ func sepLine(head []byte) (delimiter byte, end int) {
 // rows splits up to limit rows that are not blank.
 func (c *converter) rows(head []byte, i int, delimiter byte, limit int) (rows []csvRow) {
 	for i < len(head) && len(rows) < limit {
-		n, _, open := ScanCSV(head[i:], delimiter)
-		if line := bytes.IndexByte(head[i:], '\n'); open && line >= 0 {
+		n, cells, open := ScanCSV(head[i:], delimiter, MaxColumns)
+		if line := bytes.IndexByte(head[i:], '\n'); (open || cells > MaxColumns) && line >= 0 {
 			n = line
 		}
 		text := bytes.TrimRight(head[i:i+n], "\r")

@@ -5,6 +5,7 @@ import (
 	"strconv"
 	"time"
 
+	"github.com/tidemark-stream/tidemark/shared/internal/datetime"
 	"github.com/tidemark-stream/tidemark/shared/internal/pipeline"
 	"github.com/tidemark-stream/tidemark/shared/internal/value"
 )
@@ -15,10 +16,12 @@ import (
 // type. Malformed JSON gives a struct of nulls, or a null array or map. Results borrow the
 // argument, and otherwise last for good.
 func NewFromJSON(t value.Type, reading pipeline.Reading) (func(json string) value.Value, error) {
-	reading.TimeUnit, reading.Encoding = time.Second, "utf-8"
-	c, err := newConverter(reading)
-	if err != nil {
-		return nil, err
+	c := converter{times: datetime.Parser{Unit: time.Second, Zone: reading.TimeZone}, encoding: "utf-8"}
+	if reading.TimeFormat != "" {
+		var err error
+		if c.times.Pattern, err = datetime.Compile(reading.TimeFormat); err != nil {
+			return nil, err
+		}
 	}
 	d, root := &Decoder{converter: c, spark: true}, newNode(&t)
 	malformed := value.Null

@@ -37,20 +37,33 @@ const maxRemembered = 256
 
 // history is the names and sizes of the files before the current one.
 type history struct {
-	sum    uint64   // of the hashes of all
-	recent []uint32 // the hashes of the last
+	count, modified int64    // how many, and the latest time among them
+	sum             uint64   // of the hashes of all
+	recent          []uint32 // the hashes of the last
 }
 
 func (f file) hash() uint64 { return xxh3.HashStringSeed(f.name, uint64(f.size)) }
 
 func (h *history) add(f file) {
 	if f.size > 0 {
+		h.count, h.modified = h.count+1, max(h.modified, f.modified)
 		h.sum += f.hash()
 		h.recent = append(h.recent[max(len(h.recent)+1-maxRemembered, 0):], uint32(f.hash()))
 	}
 }
 
-func (h *history) has(f file) bool { return f.size == 0 || slices.Contains(h.recent, uint32(f.hash())) }
+// stranger returns a file that is not of this history, given the files as they are now and their own.
+// Files that have been read may be gone. Those too early to be remembered are then known only by their age.
+func (h *history) stranger(files []file, now history) (file, bool) {
+	forgotten := h.count > maxRemembered && now.count < h.count
+	for _, f := range slices.Backward(files) {
+		known := h.sum == now.sum || f.size == 0 || slices.Contains(h.recent, uint32(f.hash()))
+		if !known && (!forgotten || f.modified > h.modified) {
+			return f, true
+		}
+	}
+	return file{}, false
+}
 
 func (b *bookmark) flags() [3]*bool { return [...]*bool{&b.spot.midLine, &b.spot.inArray, &b.finished} }
 
@@ -62,7 +75,7 @@ func (b *bookmark) append(dst []byte) []byte {
 		}
 	}
 	dst = append(dst, bookmarkVersion, flags)
-	for _, n := range [...]int64{b.n, b.base, b.spot.offset, b.spot.line, int64(b.spot.indent)} {
+	for _, n := range [...]int64{b.n, b.base, b.spot.offset, b.spot.line, int64(b.spot.indent), b.earlier.count, b.earlier.modified} {
 		dst = binary.AppendVarint(dst, n)
 	}
 	for _, f := range [...]fingerprint{b.first, b.last} {
@@ -86,6 +99,7 @@ func readBookmark(data []byte) (*bookmark, error) {
 	}
 	b.n, b.base, b.spot.offset, b.spot.line = r.Int(), r.Int(), r.Int(), r.Int()
 	b.spot.indent = int32(min(r.Int(), math.MaxInt32))
+	b.earlier.count, b.earlier.modified = r.Int(), r.Int()
 	b.first = fingerprint{r.Uint(), r.Fixed64()}
 	b.last = fingerprint{r.Uint(), r.Fixed64()}
 	b.earlier.sum = r.Fixed64()

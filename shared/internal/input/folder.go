@@ -10,9 +10,14 @@ import (
 
 // file is a file as it was when the input was opened. What is appended after that is left for the next run.
 type file struct {
-	name string // within the folder, with slashes
-	path string
-	size int64
+	name     string // within the folder, with slashes
+	path     string
+	size     int64
+	modified int64 // in microseconds
+}
+
+func fileOf(name, path string, info os.FileInfo) file {
+	return file{name, path, info.Size(), info.ModTime().UnixMicro()}
 }
 
 func listFolder(folder string) ([]file, error) {
@@ -37,7 +42,7 @@ func appendFiles(files []file, folder, prefix string) ([]file, error) {
 		case info.IsDir():
 			files, err = appendFiles(files, path, name+"/")
 		case info.Mode().IsRegular():
-			files = append(files, file{name: name, path: path, size: info.Size()})
+			files = append(files, fileOf(name, path, info))
 		}
 		if err != nil {
 			return nil, err

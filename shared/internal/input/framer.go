@@ -179,7 +179,7 @@ func (f *framer) nextRow() ([]byte, bool) {
 		}
 		f.begin()
 		if bytes.IndexByte(line, '"') >= 0 {
-			if _, _, open := decode.ScanCSV(line, f.layout.Delimiter); open {
+			if _, _, open := decode.ScanCSV(line, f.layout.Delimiter, f.layout.Width); open {
 				return f.longRow(line, size)
 			}
 		}
@@ -199,7 +199,7 @@ func (f *framer) isFiller(row []byte) bool {
 // the quote is a stray one, and the line stands alone so that it spoils no other.
 func (f *framer) longRow(line []byte, size int) ([]byte, bool) {
 	rest := f.rest()
-	end, cells, open := decode.ScanCSV(rest[:min(len(rest), record.MaxSize)], f.layout.Delimiter)
+	end, cells, open := decode.ScanCSV(rest[:min(len(rest), record.MaxSize)], f.layout.Delimiter, f.layout.Width)
 	switch {
 	case end == len(rest) && !f.eof:
 		return nil, false

@@ -102,7 +102,7 @@ func Open(ctx context.Context, path string, o Options) (*Input, error) {
 	case info.IsDir():
 		in.files, err = listFolder(path)
 	case info.Mode().IsRegular():
-		in.files = []file{{name: info.Name(), path: path, size: info.Size()}}
+		in.files = []file{fileOf(info.Name(), path, info)}
 	default:
 		return in.follow(&namedPipe{path: path}), nil
 	}
@@ -146,18 +146,20 @@ func (in *Input) Next(ctx context.Context, limit int) (record.Batch, error) {
 		return record.Batch{}, err
 	}
 	limit = max(limit, 1)
-	kept := copy(in.records, in.records[in.served:])
-	copy(in.spots, in.spots[in.served:])
-	in.records, in.spots, in.served = in.records[:kept], in.spots[:kept], 0
+	if len(in.records)-in.served < limit {
+		in.records, in.spots = append(in.records[:0], in.records[in.served:]...), append(in.spots[:0], in.spots[in.served:]...)
+		in.served = 0
+	}
 	if err := in.gather(ctx, limit, 1); err != nil {
 		return record.Batch{}, err
 	}
-	in.served = min(limit, len(in.records))
-	b := in.batch(in.records[:in.served:in.served])
+	taken := min(limit, len(in.records)-in.served)
+	b := in.batch(in.records[in.served:][:taken:taken])
 	if in.logs != nil {
-		if b.Records, in.served = in.logs.open(b.Records, limit); len(b.Records) == 0 {
-			return in.Next(ctx, limit)
-		}
+		b.Records, taken = in.logs.open(b.Records, limit)
+	}
+	if in.served += taken; len(b.Records) == 0 { // an envelope that had been read before
+		return in.Next(ctx, limit)
 	}
 	last := &in.records[in.served-1]
 	in.mark.n, in.mark.spot, in.mark.last = last.Position.N, in.spots[in.served-1], fingerprintOf(last.Data)

@@ -92,13 +92,10 @@ func (in *Input) resumeFile(name string) error {
 	in.index = index
 
 	stored := in.replay.stored
-	if stored != nil && stored.earlier.sum != in.mark.earlier.sum {
-		// Files that have been read may be taken away. The last one that is not known is the likeliest to be new.
-		for _, f := range slices.Backward(in.files[:index]) {
-			if !stored.earlier.has(f) {
-				return fmt.Errorf("%s: %w: this file is new or has another size, and sorts before %s, where reading had come to; "+
-					"put new records in a file that sorts after that, or start again with new state", f.path, ErrChanged, name)
-			}
+	if stored != nil {
+		if f, ok := stored.earlier.stranger(in.files[:index], in.mark.earlier); ok {
+			return fmt.Errorf("%s: %w: a file is new or has another size, and sorts before %s, where reading had come to; "+
+				"put new records in a file that sorts after that, or start again with new state", f.path, ErrChanged, name)
 		}
 	}
 	if !found {
@@ -155,7 +152,7 @@ func (in *Input) replayed(rec *record.Record, began spot) (isNew bool, err error
 // couldHaveCounted reports whether the start of a record may have passed for a whole one.
 func (f *framer) couldHaveCounted(start []byte) bool {
 	if f.format == decode.CSV {
-		_, cells, open := decode.ScanCSV(start, f.layout.Delimiter)
+		_, cells, open := decode.ScanCSV(start, f.layout.Delimiter, f.layout.Width)
 		return !open && cells >= f.layout.Width
 	}
 	return f.format == decode.Text

@@ -3,6 +3,8 @@ package input_test
 import (
 	"bytes"
 	"fmt"
+	"os"
+	"path/filepath"
 	"strings"
 	"testing"
 
@@ -95,6 +97,23 @@ func TestResumeAChangedFolder(t *testing.T) {
 		if got := resumed(t, inputs[1], all[len(all)-1]); got != c.want {
 			t.Errorf("%s: got %q, want %q", name, got, c.want)
 		}
+	}
+}
+
+func TestResumeALargeFolder(t *testing.T) {
+	folder := t.TempDir()
+	for i := range 300 {
+		write(t, folder, fmt.Sprint(1000+i), "{}")
+	}
+	last := places(t, open(t, folder, pipeline.Source{}, nil))[299]
+	early := write(t, folder, "0", "{}")
+	if got := resumed(t, open(t, folder, pipeline.Source{}, nil), last); got != "changed" {
+		t.Errorf("with a new first file: %q", got)
+	}
+	must(0, os.Remove(early))
+	must(0, os.Rename(filepath.Join(folder, "1000"), filepath.Join(folder, "2000")))
+	if got := resumed(t, open(t, folder, pipeline.Source{}, nil), last); got != "2000:1={}" {
+		t.Errorf("without the oldest file: %q", got)
 	}
 }
 

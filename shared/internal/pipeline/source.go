@@ -77,7 +77,7 @@ func readingKeys(r *Reading) keys {
 		"time_unit": func(s setting) { r.TimeUnit = s.timeUnit() },
 		"time_format": func(s setting) {
 			r.TimeFormat = s.text()
-			if _, err := datetime.Compile(r.TimeFormat); err != nil {
+			if _, err := datetime.CompileFormat(r.TimeFormat); err != nil {
 				s.failf("%v", err)
 			}
 		},

@@ -47,6 +47,9 @@ func (p *Pattern) parse(s string, zone *time.Location, lenient bool) (local, mic
 	if m.zone == "" {
 		return local, FromLocal(local, zone), nil
 	}
+	if region, ok := regions[m.zone]; ok && !lenient {
+		m.zone = region
+	}
 	if micros, ok = inZone(local, m.zone); !ok {
 		return 0, 0, errZone
 	}

@@ -87,6 +87,8 @@ func (d *Decoder) token(t *value.Type, raw []byte) (value.Value, *valueError) {
 	switch {
 	case d.spark && !sparkReads(t, raw):
 		return value.Null, &valueError{cause: errWrongType(t)}
+	case raw[0] == '"' && d.spark:
+		return d.sparkText(t, d.unquote(raw[1:len(raw)-1]))
 	case raw[0] == '"':
 		return d.convert(t, d.unquote(raw[1:len(raw)-1]))
 	case t.Kind == value.String:

@@ -31,7 +31,7 @@ func CompilePath(path string) (*Path, bool) {
 		switch {
 		case rest[0] == '.':
 			end := strings.IndexAny(rest[1:]+".", ".[") + 1
-			s.name, rest, ok = rest[1:end], rest[end:], end > 1
+			s.name, rest, ok = strings.TrimLeft(rest[1:end], " "), rest[end:], end > 1
 		case strings.HasPrefix(rest, "['"):
 			s.name, rest, ok = strings.Cut(rest[2:], "']")
 		case strings.HasPrefix(rest, "[*]"):
@@ -55,7 +55,9 @@ func (p *Path) Extract(json string) value.Value {
 	data := borrowBytes(json)
 	i := skipSpace(data, 0)
 	if skipValue(data, i, 0) < 0 {
-		return value.Null
+		if data = requote(data, true); skipValue(data, i, 0) < 0 {
+			return value.Null
+		}
 	}
 	e := extraction{converter: converter{encoding: "utf-8"}, data: data}
 	out, found := e.follow(nil, i, p.steps, bare)

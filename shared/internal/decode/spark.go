@@ -2,7 +2,9 @@ package decode
 
 import (
 	"bytes"
+	"fmt"
 	"strconv"
+	"strings"
 	"time"
 
 	"github.com/tidemark-stream/tidemark/shared/internal/datetime"
@@ -40,6 +42,9 @@ func NewFromJSON(t value.Type, reading pipeline.Reading) (func(json string) valu
 		}
 		d.allowance = MaxValues
 		v, end, bad := d.value(n, data, i, 0)
+		if end < 0 {
+			v, end, bad = d.value(n, requote(data, false), i, 0)
+		}
 		switch {
 		case end < 0 || bad != nil || v.IsNull():
 			return malformed
@@ -49,6 +54,52 @@ func NewFromJSON(t value.Type, reading pipeline.Reading) (func(json string) valu
 			return v
 		}
 	}, nil
+}
+
+// requote rewrites what Spark's functions take beyond JSON: strings in single quotes, and perhaps raw control characters.
+func requote(data []byte, controls bool) []byte {
+	out := make([]byte, 0, len(data))
+	var quote byte // that opened the current string
+	for i := 0; i < len(data); i++ {
+		switch c := data[i]; {
+		case quote == 0 && (c == '"' || c == '\''), quote != 0 && c == quote:
+			out, quote = append(out, '"'), quote^c
+		case quote == 0:
+			out = append(out, c)
+		case c == '\\' && at(data, i+1) == '\'':
+			out, i = append(out, '\''), i+1
+		case c == '\\':
+			out, i = append(out, c, at(data, i+1)), i+1
+		case c == '"', c < ' ' && controls:
+			out = fmt.Appendf(out, `\u%04x`, c)
+		default:
+			out = append(out, c)
+		}
+	}
+	return out
+}
+
+// sparkText reads a string as from_json does: times as CAST takes them, and commas as thousands separators.
+func (c *converter) sparkText(t *value.Type, s string) (value.Value, *valueError) {
+	var n int64
+	var ok bool
+	switch {
+	case t.Kind == value.Decimal:
+		return c.convert(t, strings.ReplaceAll(s, ",", ""))
+	case t.Kind == value.Date:
+		n, ok = datetime.CastDate(s)
+	case t.Kind != value.Timestamp:
+		return c.convert(t, s)
+	case c.times.Pattern != nil:
+		micros, err := c.times.Pattern.Parse(s, c.times.Zone)
+		n, ok = micros, err == nil
+	default:
+		n, ok = datetime.Cast(s, c.times.Zone)
+	}
+	if !ok {
+		return value.Null, badValue(s, errWrongType(t))
+	}
+	return value.OfInt(n), nil
 }
 
 // sparkReads reports whether Spark takes a value of this type from this kind of token.
@@ -63,7 +114,7 @@ func sparkReads(t *value.Type, raw []byte) bool {
 	case value.Float, value.Double:
 		return !quoted || isOneOf(borrow(raw[1:len(raw)-1]), "NaN", "Infinity", "+Infinity", "-Infinity", "+INF", "-INF")
 	case value.Timestamp:
-		return integer || quoted && !allDigits(borrow(raw[1:len(raw)-1]))
+		return integer || quoted
 	case value.Date, value.Binary:
 		return quoted
 	default:

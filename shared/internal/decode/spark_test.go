@@ -15,6 +15,7 @@ func TestFromJSON(t *testing.T) {
 		{"STRUCT<a INT, b STRING>", `{"a":"1","b":"x"}`, `{"a":null,"b":"x"}`},
 		{"STRUCT<a INT, b STRING>", `{"a":1.0,"B":"x"}`, `{"a":null,"b":null}`},
 		{"STRUCT<a INT, b STRING>", `{"a":1,`, `{"a":null,"b":null}`},
+		{"STRUCT<a STRING, d DATE>", `{'a':'it\'s "x"','d':'2024/01/02'}`, `{"a":"it's \"x\"","d":null}`},
 		{"STRUCT<a INT>", ` `, `null`},
 		{"STRUCT<t TIMESTAMP>", `{"t":1}`, `{"t":"1970-01-01T00:00:01Z"}`},
 		{"ARRAY<STRUCT<a INT>>", `{"a":1}`, `[{"a":1}]`},

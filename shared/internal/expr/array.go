@@ -1,10 +1,8 @@
 package expr
 
 import (
-	"errors"
 	"slices"
 
-	"github.com/tidemark-stream/tidemark/shared/internal/datetime"
 	"github.com/tidemark-stream/tidemark/shared/internal/value"
 )
 
@@ -149,66 +147,6 @@ func arrayContains(t *value.Type, a args) (value.Value, error) {
 	return boolean(found)
 }
 
-// valueSet holds values of one type by their packed form.
-type valueSet struct {
-	typ  *value.Type
-	seen map[string]struct{}
-	key  []byte
-}
-
-func newValueSet(t *value.Type, items ...value.Value) *valueSet {
-	s := &valueSet{typ: t, seen: map[string]struct{}{}}
-	for _, v := range items {
-		s.add(v)
-	}
-	return s
-}
-
-func (s *valueSet) has(v value.Value) bool {
-	s.key = value.AppendKey(s.key[:0], s.typ, v)
-	_, found := s.seen[string(s.key)]
-	return found
-}
-
-// add reports whether v is new.
-func (s *valueSet) add(v value.Value) bool {
-	if s.has(v) {
-		return false
-	}
-	s.seen[string(s.key)] = struct{}{}
-	return true
-}
-
-func arraysOverlap(t *value.Type, a args) (value.Value, error) {
-	x, y := a[0].List(), a[1].List()
-	inY := newValueSet(t, y...)
-	found := slices.ContainsFunc(x, func(v value.Value) bool { return !v.IsNull() && inY.has(v) })
-	if !found && len(x) > 0 && len(y) > 0 && (hasNull(x) || hasNull(y)) {
-		return null()
-	}
-	return boolean(found)
-}
-
-func union(t *value.Type, arrays args) (value.Value, error) {
-	var out []value.Value
-	seen := newValueSet(t)
-	for _, array := range arrays {
-		for _, v := range array.List() {
-			if seen.add(v) {
-				out = append(out, v)
-			}
-		}
-	}
-	return list(out)
-}
-
-func selectShared(shared bool) binder {
-	return comparing(func(t *value.Type, a args) (value.Value, error) {
-		other, seen := newValueSet(t, a[1].List()...), newValueSet(t)
-		return list(slices.DeleteFunc(slices.Clone(a[0].List()), func(v value.Value) bool { return other.has(v) != shared || !seen.add(v) }))
-	})
-}
-
 func sortArray(t *value.Type, a args) (value.Value, error) {
 	items := slices.Clone(a[0].List())
 	slices.SortStableFunc(items, func(x, y value.Value) int { return value.Compare(t, x, y) })
@@ -304,66 +242,6 @@ func arrayJoin(a args) (value.Value, error) {
 		}
 	}
 	return join(items, a.text(1))
-}
-
-func bindSequence(c *call) (builder, error) {
-	bounds := c.args
-	if len(bounds) == 3 && c.kind(2) == value.Interval {
-		bounds = bounds[:2]
-	}
-	unified, err := Unify(bounds...)
-	if err != nil {
-		return nil, err
-	}
-	elem := unified[0].typ
-	if len(bounds) == 3 && !elem.Kind.Integral() || len(bounds) < len(c.args) && !temporal(elem.Kind) || !elem.Kind.Integral() && !temporal(elem.Kind) {
-		return nil, c.wrongTypes()
-	}
-	copy(c.args, unified)
-	c.typ = value.ArrayOf(elem)
-	// Dates go by their midnights, so that the step may be of any length.
-	scale, defaultStep := int64(1), int64(1)
-	if elem.Kind == value.Date {
-		scale = datetime.Day
-	}
-	if temporal(elem.Kind) {
-		defaultStep = datetime.Day
-	}
-	return c.strict(func(a args) (value.Value, error) {
-		start, startOK := multiplyInts(a[0].Int(), scale)
-		stop, stopOK := multiplyInts(a[1].Int(), scale)
-		step := span{micros: defaultStep}
-		switch {
-		case !startOK || !stopOK:
-			return value.Null, errOverflow
-		case len(a) == 3 && temporal(elem.Kind):
-			step = span{yearMonth.length(a[2]), dayTime.length(a[2])}
-		case len(a) == 3:
-			step.micros = a[2].Int()
-		case stop < start:
-			step.micros = -defaultStep
-		}
-		return sequence(start, stop, step, scale)
-	}), nil
-}
-
-func sequence(start, stop int64, step span, scale int64) (value.Value, error) {
-	direction := float64(step.months)*28*datetime.Day + float64(step.micros)
-	if start < stop && direction <= 0 || start > stop && direction >= 0 {
-		return value.Null, errors.New("the step does not lead from start to stop")
-	}
-	items := []value.Value{value.OfInt(start / scale)}
-	for i := int64(1); start != stop && len(items) <= maxListItems; i++ {
-		at, ok := addMonths(start, i*step.months)
-		offset, _ := value.Int128Of(i).Mul(value.Int128Of(step.micros))
-		sum, _ := offset.Add(value.Int128Of(at))
-		at, narrow := sum.Int64()
-		if !ok || !narrow || direction > 0 && at > stop || direction < 0 && at < stop {
-			break
-		}
-		items = append(items, value.OfInt(datetime.FloorDiv(at, scale)))
-	}
-	return list(items)
 }
 
 func bindArraysZip(c *call) (builder, error) {

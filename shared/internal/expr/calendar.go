@@ -123,7 +123,7 @@ func bindExtract(c *call) (builder, error) {
 		known = append(known, names[0])
 	}
 	if strings.EqualFold(name, "epoch") {
-		return nil, fmt.Errorf("Spark has no field %s; use unix_timestamp", name) //nolint:staticcheck // Spark is a name
+		return nil, fmt.Errorf("there is no field %s; use unix_timestamp", name)
 	}
 	return nil, fmt.Errorf("unknown field %s%s", name, suggest.Hint(name, known))
 }

@@ -55,7 +55,7 @@ func sections() []section {
 		{"Arrays", arrayFunctions()},
 		{"Maps and structs", mapFunctions()},
 		{"Functions that take a lambda", lambdaFunctions()},
-		{"JSON and URLs", slices.Concat(jsonFunctions(), urlFunctions())},
+		{"JSON, CSV and URLs", slices.Concat(jsonFunctions(), csvFunctions(), urlFunctions())},
 	}
 }
 
@@ -102,6 +102,7 @@ func Call(name string, arguments ...*Expr) (*Expr, error) {
 	var build builder
 	err := parseSignature(f.signature).apply(c)
 	if err == nil {
+		written = append(written, c.args[len(written):]...) // Spark shows defaults too
 		build, err = f.bind(c)
 	}
 	if body := (bodyError{}); errors.As(err, &body) {

@@ -2,6 +2,7 @@ package expr
 
 import (
 	"fmt"
+	"slices"
 	"strings"
 
 	"github.com/tidemark-stream/tidemark/shared/internal/value"
@@ -99,9 +100,9 @@ func asDecimal(t value.Type) value.Type {
 func Unify(list ...*Expr) ([]*Expr, error) {
 	// Strings go first, so that the type does not depend on where they stand.
 	var t value.Type
-	for _, strings := range []bool{true, false} {
+	for _, isString := range []bool{true, false} {
 		for _, e := range list {
-			if (e.typ.Kind == value.String) != strings {
+			if (e.typ.Kind == value.String) != isString {
 				continue
 			}
 			common, ok := CommonType(t, e.typ)
@@ -130,11 +131,6 @@ func Coerce(e *Expr, t value.Type) (*Expr, error) {
 	if convert == nil || !implicit(e.typ, t) {
 		return nil, fmt.Errorf("%s is %s, not %s", e.display(), typeName(e.typ), typeName(t))
 	}
-	if e.op == OpLiteral && !e.val.IsNull() {
-		if _, err := convert(e.val); err != nil {
-			return nil, err
-		}
-	}
 	return node(OpCast, t, unary(convert), e), nil
 }
 
@@ -159,4 +155,16 @@ func orderable(t value.Type) bool {
 		}
 	}
 	return t.Kind != value.Map && (t.Kind != value.Array || orderable(*t.Elem))
+}
+
+// sameShape reports whether two types are equal but for the names of their fields.
+func sameShape(a, b value.Type) bool {
+	switch {
+	case a.Kind != b.Kind || !nested(a.Kind):
+		return a.Equal(b)
+	case a.Kind == value.Struct:
+		return slices.EqualFunc(a.Fields, b.Fields, func(f, g value.Field) bool { return sameShape(f.Type, g.Type) })
+	default:
+		return sameShape(*a.Item(0), *b.Item(0)) && sameShape(*a.Elem, *b.Elem)
+	}
 }

@@ -22,13 +22,16 @@ func conditionalFunctions() []function {
 		{"zeroifnull(x any) number", "Zero for null, else x.", "zeroifnull(NULL)", "0", func(c *call) (builder, error) {
 			return c.defined(Call("coalesce", c.args[0], intLiteral(0)))
 		}},
-		{"nanvl(x double, otherwise double) double", "x, unless it is NaN.", "nanvl(double('NaN'), 1)", "1.0", func(c *call) (builder, error) {
+		{"nanvl(x T, otherwise T) number", "x, unless it is NaN.", "nanvl(double('NaN'), 1)", "1.0", func(c *call) (builder, error) {
+			if c.typ.Kind != value.Float {
+				c.typ = doubleType
+			}
 			return c.lenient(func(a args) (value.Value, error) {
 				if math.IsNaN(a.float(0)) {
 					return a[1], nil
 				}
 				return a[0], nil
-			}), nil
+			}), c.coerce(c.typ, c.typ)
 		}},
 		{"greatest(a T, b T, more T...) T", "The greatest that is not null.", "greatest(1, NULL, 3)", "3", extreme(1)},
 		{"least(a T, b T, more T...) T", "The least that is not null.", "least(1, NULL, 3)", "1", extreme(-1)},

@@ -84,11 +84,19 @@ func displayCall(name string, a []*Expr) string {
 		return a[0].display() + " LIKE " + a[1].display()
 	case "||":
 		name = "concat"
+	case "extract":
+		return "extract(" + a[0].display() + " FROM " + a[1].display() + ")"
+	case "from_json", "from_csv", "to_json":
+		a = a[:1]
+	case "+":
+		if a[0].typ.Kind == value.Timestamp {
+			return a[0].display() + " + " + a[1].display()
+		}
 	case "if":
 		return "(IF(" + displayAll(a) + "))"
 	case "and", "or":
 		return "(" + a[0].display() + " " + strings.ToUpper(name) + " " + a[1].display() + ")"
-	case "ceil", "floor", "exp", "ln", "log10", "log2", "sqrt", "pow", "power", "sin", "cos", "tan", "rlike":
+	case "ceil", "floor", "exp", "log10", "log2", "sqrt", "power", "sin", "cos", "tan", "rlike":
 		return strings.ToUpper(name) + "(" + displayAll(a) + ")"
 	}
 	if isOperator(name) || name == "div" {

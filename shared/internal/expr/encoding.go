@@ -28,7 +28,7 @@ func encodingFunctions() []function {
 		{"to_binary(s string, format string = 'hex') binary", "From `hex`, `base64` or `utf-8`.", "to_binary('aGk=', 'base64')", "hi", bindToBinary},
 		{"try_to_binary(s string, format string = 'hex') binary", "The same, or null.", "try_to_binary('xyz')", "NULL", tried(bindToBinary)},
 		{"encode(s string, charset string) binary", "In UTF-8, UTF-16, UTF-16BE, UTF-16LE, ISO-8859-1 or US-ASCII.", "hex(encode('é', 'ISO-8859-1'))", "E9", recode(true)},
-		{"decode(b binary, charset string) string", "From one of those.", "decode(X'E9', 'ISO-8859-1')", "é", recode(false)},
+		{"decode(x any, charset any, more any...) any", "From one of those. With more arguments, `decode(x, search, result, …, otherwise)` is a `CASE` in which null matches null.", "decode(X'E9', 'ISO-8859-1')", "é", bindDecode},
 	}
 }
 
@@ -174,4 +174,28 @@ func recode(encode bool) binder {
 			return text(s)
 		})
 	}
+}
+
+func bindDecode(c *call) (builder, error) {
+	if len(c.args) == 2 {
+		c.typ = stringType
+		if err := c.coerce(value.Of(value.Binary), stringType); err != nil {
+			return nil, err
+		}
+		return recode(false)(c)
+	}
+	var conditions, results []*Expr
+	rest := c.args[1:]
+	for ; len(rest) >= 2; rest = rest[2:] {
+		matches, err := Call("<=>", c.args[0], rest[0])
+		if err != nil {
+			return nil, err
+		}
+		conditions, results = append(conditions, matches), append(results, rest[1])
+	}
+	otherwise := Literal(stringType, value.Null)
+	if len(rest) == 1 {
+		otherwise = rest[0]
+	}
+	return c.defined(Case(conditions, results, otherwise))
 }

@@ -84,7 +84,7 @@ func Column(index int, name string, t value.Type) *Expr {
 
 // Literal is a constant. An interval whose type has no units gets those that its value needs.
 func Literal(t value.Type, v value.Value) *Expr {
-	if from, _ := t.Units(); t.Kind == value.Interval && from == 0 {
+	if from, _ := t.Units(); t.Kind == value.Interval && from == 0 && !v.IsNull() {
 		t = intervalTypeOf(v)
 	}
 	return &Expr{op: OpLiteral, typ: t, constant: true, val: v, size: 1}

@@ -3,6 +3,7 @@ package expr
 import (
 	"cmp"
 	"errors"
+	"fmt"
 	"slices"
 
 	"github.com/tidemark-stream/tidemark/shared/internal/value"
@@ -107,8 +108,8 @@ func bindAggregate(c *call) (builder, error) {
 	if err != nil {
 		return nil, err
 	}
-	if !merged.Equal(c.typ) {
-		return nil, errors.New("the lambda gives " + typeName(merged) + " but start is " + typeName(c.typ) + "; cast one to the other")
+	if !sameShape(merged, c.typ) {
+		return nil, fmt.Errorf("the lambda gives %s but start is %s; cast one to the other", merged, c.typ)
 	}
 	if len(c.args) == 4 {
 		c.typ, err = c.bindLambda(3, 1, c.typ)

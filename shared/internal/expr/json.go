@@ -3,6 +3,7 @@ package expr
 import (
 	"cmp"
 	"encoding/json"
+	"errors"
 	"fmt"
 	"math"
 	"slices"
@@ -22,6 +23,7 @@ func jsonFunctions() []function {
 		{"from_json(json string, schema string, options map<string,string>?) any", "Reads JSON as a struct, an array or a map. What cannot be read is null. The options are `timestampFormat` and `timeZone`.", `from_json('{"a":1,"b":"x"}', 'a INT, b INT')`, "{1, null}", bindFromJSON},
 		{"to_json(x any, options map<string,string>?) string", "Writes a struct, an array or a map. The options are `timestampFormat`, `dateFormat`, `timeZone` and `ignoreNullFields`.", "to_json(named_struct('a', 1, 'b', NULL))", `{"a":1}`, bindToJSON},
 		{"get_json_object(json string, path string) string", "What a path such as `$.a[0].b` or `$.a[*]` selects, or null.", `get_json_object('{"a":[{"b":7}]}', '$.a[0].b')`, "7", bindGetJSONObject},
+		{"schema_of_json(json string) string", "The schema of an example, for `from_json`.", `schema_of_json('{"b":[1,2.5],"a":1}')`, "STRUCT<a: BIGINT, b: ARRAY<DOUBLE>>", pure(schemaOfJSON)},
 		{"json_array_length(json string) int", "The length of a JSON array, or null.", "json_array_length('[1,[2,3]]')", "2", pure(func(a args) (value.Value, error) {
 			var items []json.RawMessage
 			if json.Unmarshal(a.bytes(0), &items) != nil || items == nil {
@@ -53,20 +55,28 @@ func (c *call) options(i int, known ...string) (map[string]string, error) {
 	return options, nil
 }
 
-func bindFromJSON(c *call) (builder, error) {
+// schemaArgument sets the result's type from the second argument, which is a type or a list of columns.
+func (c *call) schemaArgument() error {
 	ddl, err := c.constantText(1, "the schema")
 	if err != nil {
-		return nil, err
+		return err
 	}
 	if c.typ, err = sql.ParseType(ddl); err != nil {
 		fields, err := sql.ParseSchema(ddl)
 		if err != nil {
-			return nil, fmt.Errorf("the schema: %s", err.Error()) // its place is in the string, not in the query
+			return errors.New("the schema: " + err.Error()) // not wrapped: its place is in the string, not in the query
 		}
 		c.typ = value.StructOf(fields...)
 	}
 	if !nested(c.typ.Kind) {
-		return nil, fmt.Errorf("the schema is %s, not a struct, an array or a map", c.typ)
+		return fmt.Errorf("the schema is %s, not a struct, an array or a map", c.typ)
+	}
+	return nil
+}
+
+func bindFromJSON(c *call) (builder, error) {
+	if err := c.schemaArgument(); err != nil {
+		return nil, err
 	}
 	options, err := c.options(2, "timestampFormat", "timeZone", "mode")
 	if err != nil {

@@ -3,7 +3,6 @@ package expr
 import (
 	"math"
 	"math/bits"
-	"strconv"
 
 	"github.com/tidemark-stream/tidemark/shared/internal/value"
 )
@@ -62,10 +61,7 @@ func bitFunctions() []function {
 		{"shiftright >>(n integer, by int) integer", "Shifts right, keeping the sign.", "shiftright(-8, 1)", "-4", shift(func(n int64, by, _ int) int64 { return n >> by })},
 		{"shiftrightunsigned >>>(n integer, by int) integer", "Shifts zeros in from the left.", "shiftrightunsigned(-1, 28)", "15",
 			shift(func(n int64, by, unused int) int64 { return int64(uint64(n<<unused) >> unused >> by) })},
-		{"bit_count(n integer) int", "How many bits are set.", "bit_count(7)", "3", func(c *call) (builder, error) {
-			unused := 64 - widthOf(c.kind(0))
-			return c.strict(func(a args) (value.Value, error) { return integer(bits.OnesCount64(uint64(a[0].Int() << unused))) }), nil
-		}},
+		{"bit_count(n bigint) int", "How many of the 64 bits are set.", "bit_count(7)", "3", pure(func(a args) (value.Value, error) { return integer(bits.OnesCount64(uint64(a[0].Int()))) })},
 		{"bit_get getbit(n integer, position int) tinyint", "One bit, counted from the right and from 0.", "bit_get(4, 2)", "1", func(c *call) (builder, error) {
 			return c.strict(func(a args) (value.Value, error) {
 				if width := widthOf(c.kind(0)); a.int(1) < 0 || a.int(1) >= width {
@@ -99,17 +95,33 @@ func power(x, y float64) float64 {
 	if math.Abs(x) == 1 && (math.IsNaN(y) || math.IsInf(y, 0)) {
 		return math.NaN()
 	}
-	if x == 10 && y == math.Trunc(y) && math.Abs(y) <= 308 {
-		f, _ := strconv.ParseFloat("1e"+strconv.Itoa(int(y)), 64) // math.Pow misses some by a bit
-		return f
+	rough := math.Pow(x, y)
+	if m := math.Abs(rough); y != math.Trunc(y) || math.Abs(y) > 1<<20 || !(m > 1e-290 && m < 1e290) {
+		return rough
 	}
-	return math.Pow(x, y)
+	// math.Pow loses a bit with each squaring, which compound interest would show. Pairs of doubles do not.
+	multiply := func(a, b [2]float64) [2]float64 {
+		high := float64(a[0] * b[0]) // the conversion forbids fusing, so every processor agrees
+		low := math.FMA(a[1], b[0], math.FMA(a[0], b[1], math.FMA(a[0], b[0], -high)))
+		return [2]float64{high + low, low - (high + low - high)}
+	}
+	result, base := [2]float64{1}, [2]float64{x}
+	for n := int(math.Abs(y)); n > 0; n, base = n/2, multiply(base, base) {
+		if n%2 == 1 {
+			result = multiply(result, base)
+		}
+	}
+	if y >= 0 {
+		return result[0]
+	}
+	q := 1 / result[0]
+	return math.FMA(q, math.FMA(-q, result[1], math.FMA(-q, result[0], 1)), q)
 }
 
 // log10 is exact for powers of ten, as Java's is, so that floor(log10(x)) counts digits.
 func log10(x float64) float64 {
 	result := math.Log10(x)
-	if whole := math.Round(result); math.Abs(result-whole) < 1e-9 && power(10, whole) == x {
+	if whole := math.Round(result); math.Abs(result-whole) < 1e-9 && math.Pow10(int(whole)) == x {
 		return whole
 	}
 	return result

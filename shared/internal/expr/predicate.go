@@ -50,6 +50,12 @@ func (c *call) comparable() (t value.Type, err error) {
 	if t = unified[0].typ; !orderable(t) {
 		return t, c.wrongTypes()
 	}
+	for _, e := range unified {
+		if e.op == OpCast && !e.constant && e.args[0].constant {
+			_, err = e.Compile()(nil) // as in time > 'yesterdy', which would make every row a dead letter
+			return t, err
+		}
+	}
 	c.args = unified
 	return t, nil
 }

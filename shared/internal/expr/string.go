@@ -8,7 +8,6 @@ import (
 	"unicode"
 	"unicode/utf8"
 
-	"github.com/agnivade/levenshtein"
 	"golang.org/x/text/cases"
 	"golang.org/x/text/language"
 
@@ -36,8 +35,8 @@ func stringFunctions() []function {
 		{"ltrim(characters string, s string?) string", "The same at the start.", "ltrim('  a')", "a", trimmer(strings.TrimLeft)},
 		{"rtrim(characters string, s string?) string", "The same at the end.", "rtrim('0', '1200')", "12", trimmer(strings.TrimRight)},
 		{"btrim(s string, characters string = ' ') string", "`trim` with the string first.", "btrim('[a]', '[]')", "a", pure(func(a args) (value.Value, error) { return text(strings.Trim(a.text(0), a.text(1))) })},
-		{"lpad(s string, length int, pad string = ' ') string", "Pads at the start, or cuts, to a length.", "lpad('7', 3, '0')", "007", padder(true)},
-		{"rpad(s string, length int, pad string = ' ') string", "Pads at the end, or cuts, to a length.", "rpad('7', 4, 'ab')", "7aba", padder(false)},
+		{"lpad(s text, length int, pad text = ' ') text", "Pads at the start, or cuts, to a length.", "lpad('7', 3, '0')", "007", padder(true)},
+		{"rpad(s text, length int, pad text = ' ') text", "Pads at the end, or cuts, to a length.", "rpad('7', 4, 'ab')", "7aba", padder(false)},
 		{"repeat(s string, n int) string", "s, n times.", "repeat('ab', 2)", "abab", pure(func(a args) (value.Value, error) { return repeat(a.text(0), a.int(1)) })},
 		{"space(n int) string", "n spaces.", "length(space(3))", "3", pure(func(a args) (value.Value, error) { return repeat(" ", a.int(0)) })},
 		{"reverse(x any) any", "A string or an array, backwards.", "reverse('abc')", "cba", bindReverse},
@@ -48,7 +47,12 @@ func stringFunctions() []function {
 		{"startswith(s string, prefix string) boolean", "Whether s starts so.", "startswith('/a', '/')", "true", textTest(strings.HasPrefix)},
 		{"endswith(s string, suffix string) boolean", "Whether s ends so.", "endswith('a.csv', '.json')", "false", textTest(strings.HasSuffix)},
 		{"instr(s string, part string) int", "Where part first occurs, from 1, or 0.", "instr('banana', 'na')", "3", pure(func(a args) (value.Value, error) { return integer(locate(a.text(1), a.text(0), 1)) })},
-		{"locate position(part string, s string, from int = 1) int", "The same, searching from a position.", "locate('na', 'banana', 4)", "5", pure(func(a args) (value.Value, error) { return integer(locate(a.text(0), a.text(1), a.int(2))) })},
+		{"locate position(part string, s string, from int = 1) int", "The same, searching from a position.", "locate('na', 'banana', 4)", "5", withNulls(func(a args) (value.Value, error) {
+			if !a[2].IsNull() && hasNull(a) {
+				return null()
+			}
+			return integer(locate(a.text(0), a.text(1), a.int(2)))
+		})},
 		{"find_in_set(s string, list string) int", "The place of s in a list separated by commas, or 0.", "find_in_set('b', 'a,b,c')", "2", pure(func(a args) (value.Value, error) {
 			return integer(slices.Index(strings.Split(a.text(1), ","), a.text(0)) + 1)
 		})},
@@ -281,18 +285,18 @@ func trimmer(trim func(s, cutset string) string) binder {
 }
 
 func padder(atStart bool) binder {
-	return pure(func(a args) (value.Value, error) {
+	return byUnit(func(u unit, a args) (value.Value, error) {
 		s, pad := a.text(0), a.text(2)
-		missing := a.int(1) - characters.count(s)
+		missing := a.int(1) - u.count(s)
 		if missing <= 0 || pad == "" {
-			return text(s[:characters.offset(s, a.int(1))])
+			return text(s[:u.offset(s, a.int(1))])
 		}
-		n := characters.count(pad)
+		n := u.count(pad)
 		whole, err := repeat(pad, missing/n)
 		if err != nil {
 			return value.Null, err
 		}
-		rest := pad[:characters.offset(pad, missing%n)]
+		rest := pad[:u.offset(pad, missing%n)]
 		if atStart {
 			return text(whole.Text() + rest + s)
 		}
@@ -392,55 +396,4 @@ func firstCode(a args) (value.Value, error) {
 		return integer(int(r))
 	}
 	return integer(0)
-}
-
-// maxEditCells bounds the time that levenshtein takes, which grows with the product of the lengths.
-const maxEditCells = 1 << 26
-
-func editDistance(a args) (value.Value, error) {
-	x, y := a.text(0), a.text(1)
-	if len(x)*len(y) > maxEditCells || max(len(x), len(y)) > math.MaxUint16 {
-		return failure("the strings are too long to compare: %d and %d bytes", len(x), len(y))
-	}
-	distance := levenshtein.ComputeDistance(x, y)
-	if len(a) == 3 && distance > a.int(2) {
-		distance = -1
-	}
-	return integer(distance)
-}
-
-func soundex(s string) string {
-	const codes = "01230127022455012623017202" // for A to Z: 0 separates equal codes, and 7 does not
-	letter := func(b byte) bool { return b|0x20-'a' < 26 }
-	if s == "" || !letter(s[0]) {
-		return s
-	}
-	out, last := []byte{s[0] &^ 0x20}, codes[s[0]|0x20-'a']
-	for i := 1; i < len(s) && len(out) < 4; i++ {
-		code := byte('0')
-		if letter(s[i]) {
-			code = codes[s[i]|0x20-'a']
-		}
-		if code == '7' {
-			continue
-		}
-		if code != '0' && code != last {
-			out = append(out, code)
-		}
-		last = code
-	}
-	return string(append(out, "000"...)[:4])
-}
-
-func luhn(a args) (value.Value, error) {
-	s, sum := a.text(0), 0
-	for i := range len(s) {
-		digit := int(s[len(s)-1-i] - '0')
-		if digit > 9 {
-			return boolean(false)
-		}
-		digit <<= i % 2
-		sum += digit/10 + digit%10
-	}
-	return boolean(s != "" && sum%10 == 0)
 }

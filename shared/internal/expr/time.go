@@ -1,6 +1,7 @@
 package expr
 
 import (
+	"math"
 	"time"
 
 	"github.com/tidemark-stream/tidemark/shared/internal/datetime"
@@ -20,7 +21,7 @@ func timeFunctions() []function {
 		{"unix_millis(t timestamp) bigint", "Milliseconds since 1970.", "unix_millis(TIMESTAMP '1970-01-01 00:00:01.5')", "1500", sinceEpoch(datetime.Millisecond)},
 		{"unix_micros(t timestamp) bigint", "Microseconds since 1970.", "unix_micros(TIMESTAMP '1970-01-01 00:00:01.5')", "1500000", sinceEpoch(1)},
 		{"unix_date(d date) int", "Days since 1970.", "unix_date(DATE '1970-01-03')", "2", sinceEpoch(1)},
-		{"timestamp_seconds(seconds number) timestamp", "The time so many seconds after 1970.", "timestamp_seconds(1.5)", "1970-01-01 00:00:01.5", func(c *call) (builder, error) { return c.defined(Cast(c.args[0], timestampType)) }},
+		{"timestamp_seconds(seconds number) timestamp", "The time so many seconds after 1970.", "timestamp_seconds(1.5)", "1970-01-01 00:00:01.5", bindTimestampSeconds},
 		{"timestamp_millis(n bigint) timestamp", "The same from milliseconds.", "timestamp_millis(1500)", "1970-01-01 00:00:01.5", pure(func(a args) (value.Value, error) { return checked(multiplyInts(a[0].Int(), datetime.Millisecond)) })},
 		{"timestamp_micros(n bigint) timestamp", "The same from microseconds.", "timestamp_micros(1)", "1970-01-01 00:00:00.000001", sinceEpoch(1)},
 		{"date_from_unix_date(days int) date", "The date so many days after 1970.", "date_from_unix_date(2)", "1970-01-03", sinceEpoch(1)},
@@ -39,10 +40,10 @@ func timeFunctions() []function {
 }
 
 // readTime binds a function that reads its first argument by the pattern in its second.
-func (c *call) readTime(unit int64) (builder, error) {
+func (c *call) readTime(result func(micros int64) int64) (builder, error) {
 	return prepared(c, 1, datetime.Compile, func(p *datetime.Pattern, a args) (value.Value, error) {
 		micros, err := p.Parse(a.text(0), nil)
-		return value.OfInt(datetime.FloorDiv(micros, unit)), err
+		return value.OfInt(result(micros)), err
 	})
 }
 
@@ -52,9 +53,9 @@ func bindToTime(c *call) (builder, error) {
 			return nil, err
 		}
 		if c.typ.Kind == value.Date {
-			return c.readTime(datetime.Day)
+			return c.readTime(func(micros int64) int64 { return datetime.FloorDiv(micros, datetime.Day) })
 		}
-		return c.readTime(1)
+		return c.readTime(func(micros int64) int64 { return micros })
 	}
 	if c.typ.Kind == value.Date && c.kind(0).Numeric() {
 		if err := c.coerce(stringType); err != nil {
@@ -68,14 +69,29 @@ func bindToTime(c *call) (builder, error) {
 }
 
 func bindUnixTimestamp(c *call) (builder, error) {
+	seconds := func(micros int64) int64 { return micros / datetime.Second } // here alone, Spark rounds toward zero
 	if temporal(c.kind(0)) {
-		// Here alone, Spark rounds toward zero.
-		return c.strict(func(a args) (value.Value, error) { return integer(a[0].Int() / datetime.Second) }), c.coerce(timestampType)
+		return c.strict(func(a args) (value.Value, error) { return integer(seconds(a[0].Int())) }), c.coerce(timestampType)
 	}
 	if err := c.coerce(stringType); err != nil {
 		return nil, err
 	}
-	return c.readTime(datetime.Second)
+	return c.readTime(seconds)
+}
+
+func bindTimestampSeconds(c *call) (builder, error) {
+	from := c.args[0].typ
+	convert := timeConverter(from, timestampType)
+	return c.strict(func(a args) (value.Value, error) {
+		if floating(from.Kind) && (math.IsNaN(a.float(0)) || math.IsInf(a.float(0), 0)) {
+			return null()
+		}
+		if d := a[0].Decimal(); down.drop(d, from.Scale-6) != up.drop(d, from.Scale-6) {
+			return failure("the seconds have more than six places")
+		}
+		v, ok := convert(a[0])
+		return checked(v.Int(), ok)
+	}), nil
 }
 
 func formatTime(unit int64) binder {

@@ -1,0 +1,6 @@
+SELECT 7Y AS y, 7 AS i, -7 AS neg, 0 AS zero, 9223372036854775807L AS big, CAST(NULL AS INT) AS ni,
+  2.5F AS f, 2.675D AS x, CAST('NaN' AS DOUBLE) AS nan, CAST(1234.56 AS DECIMAL(10,2)) AS d,
+  CAST(12345678901234567890.123456789012345678 AS DECIMAL(38,18)) AS wide,
+  'héllo wörld' AS s, '12' AS num, CAST(NULL AS STRING) AS ns, 'l+' AS re, true AS yes, CAST(NULL AS BOOLEAN) AS nb,
+  DATE '2024-02-29' AS dt, TIMESTAMP '2026-03-29 01:30:45.123456' AS ts, TIMESTAMP '1969-12-31 23:59:58.5' AS old,
+  array(3, NULL, 1, 3) AS a, map('a', 1, 'b', NULL) AS m, named_struct('p', 1, 'q', 'z') AS st

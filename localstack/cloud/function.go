@@ -77,7 +77,7 @@ func (f *function) build(ctx context.Context, m metadata) error {
 	if err := os.Mkdir(f.dir, 0o755); err != nil {
 		return err
 	}
-	command := exec.CommandContext(ctx, "make", "build-"+f.id, "ARTIFACTS_DIR="+f.dir, "GOOS="+runtime.GOOS, "GOARCH="+runtime.GOARCH)
+	command := exec.CommandContext(ctx, "make", "build-"+f.id, "ARTIFACTS_DIR="+f.dir, "GOARCH="+runtime.GOARCH)
 	command.Dir = filepath.Join(f.stack.config.Project, m.CodeURI)
 	if out, err := command.CombinedOutput(); err != nil {
 		return fmt.Errorf("make build-%s: %w\n%s", f.id, err, out)

@@ -20,6 +20,7 @@ type Request struct {
 	Function  string // its logical id
 	Action    string // such as dynamodb:PutItem
 	Resources []string
+	Body      []byte
 	Denied    bool
 }
 
@@ -87,7 +88,7 @@ func (g *gate) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 	}
 	r.Body = io.NopCloser(bytes.NewReader(body))
 
-	var request Request
+	request := Request{Body: body}
 	service := ""
 	if signed := credential.FindStringSubmatch(r.Header.Get("Authorization")); signed != nil {
 		request.Function, service = signed[1], signed[2]

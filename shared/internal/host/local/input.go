@@ -5,6 +5,7 @@ import (
 	"errors"
 	"io"
 	"slices"
+	"time"
 
 	"github.com/tidemark-stream/tidemark/shared/internal/engine"
 	"github.com/tidemark-stream/tidemark/shared/internal/input"
@@ -118,16 +119,23 @@ func (h *host) open(ctx context.Context) ([]*reader, error) {
 	return readers, nil
 }
 
+// signalDelay is how long an interrupt may take to be noticed.
+const signalDelay = 25 * time.Millisecond
+
 // next returns the next records by shard, or none once the input has ended or ctx has.
 func (r *reader) next(ctx context.Context) ([]record.Batch, error) {
 	if ctx.Err() != nil {
 		return nil, nil
 	}
 	batch, err := r.Next(ctx, r.size*len(r.hands))
+	if r.live && errors.Is(err, io.EOF) {
+		// Ctrl-C ends the program that feeds a pipe too, and that end must not pass for the end of the input.
+		sleep(ctx, signalDelay)
+	}
 	switch {
 	case err == nil:
 		return r.deal(batch), nil
-	case ctx.Err() != nil: // also with io.EOF: Ctrl-C ends the program that feeds a pipe too
+	case ctx.Err() != nil:
 		return nil, nil
 	case errors.Is(err, io.EOF):
 		r.ended = true

@@ -1,0 +1,86 @@
+//go:build services
+
+package integration
+
+import (
+	"crypto/rand"
+	"os"
+	"strings"
+	"testing"
+
+	"github.com/twmb/franz-go/pkg/kfake"
+	"github.com/twmb/franz-go/pkg/kgo"
+)
+
+// onStack points a workspace at the local services, and returns the flags for a pipeline of its own there.
+func onStack(w *workspace) []string {
+	w.Helper()
+	redis := os.Getenv("TIDEMARK_TEST_REDIS")
+	if w.endpoint = os.Getenv("TIDEMARK_TEST_ENDPOINT"); w.endpoint == "" || redis == "" {
+		w.Fatal(`the services are needed: localstack/services start && eval "$(localstack/services env)"`)
+	}
+	return []string{"--stack", w.endpoint, "--redis", redis, "--set", "name=run-" + strings.ToLower(rand.Text())}
+}
+
+func TestConformanceOnAStack(t *testing.T) {
+	for _, name := range []string{"windows/tumbling", "sessions/bridge", "joins/edges"} {
+		conform(t, name, onStack)
+	}
+}
+
+func TestPauseAndResumeOnAStack(t *testing.T) {
+	t.Parallel()
+	w := newCounts(newWorkspace(t))
+	pauseAndResume(w, onStack(w)...)
+}
+
+func TestReplayOnAStack(t *testing.T) {
+	t.Parallel()
+	w := newCounts(newWorkspace(t))
+	replayOnce(w, onStack(w)...)
+}
+
+func TestAStackNeedsNeitherRedisNorAResultsTable(t *testing.T) {
+	t.Parallel()
+	w := newCounts(newWorkspace(t))
+	flags := onStack(w)
+	events, answer := traffic(500)
+	w.write("in.jsonl", events...)
+	for range 2 {
+		w.tidemark("run", "p.yaml", "--input", "in.jsonl", "--stack", w.endpoint, "--set", flags[len(flags)-1], "--set", "sinks=[]").prints(answer...)
+	}
+}
+
+func TestFilesBesideALiveStreamAreABackfill(t *testing.T) {
+	t.Parallel()
+	w := newCounts(newWorkspace(t))
+	cluster, err := kfake.NewCluster(kfake.NumBrokers(1), kfake.SeedTopics(1, "events"))
+	w.must(err)
+	defer cluster.Close()
+	producer, err := kgo.NewClient(kgo.SeedBrokers(cluster.ListenAddrs()...), kgo.DefaultProduceTopic("events"))
+	w.must(err)
+	defer producer.Close()
+	produce := func(events ...string) {
+		for _, e := range events {
+			w.must(producer.ProduceSync(t.Context(), kgo.StringRecord(e)).FirstErr())
+		}
+	}
+	run := append(strings.Fields("run p.yaml --set output=append"), onStack(w)...)
+	with := func(more ...string) []string { return append(run[:len(run):len(run)], more...) }
+	topic := "kafka://" + cluster.ListenAddrs()[0] + "/events"
+
+	live := w.start(with("--input", topic, "--changes")...)
+	produce(event("a", 101, 1), event("a", 121, 2))
+	live.await(row(100, "a", 1, 1))
+
+	w.write("history.jsonl", event("a", 1, 4), event("a", 102, 8), event("a", 122, 16))
+	w.tidemark(with("--input", "history.jsonl")...).says("Loading history").prints(row(0, "a", 1, 4), row(100, "a", 2, 9))
+
+	produce(event("a", 123, 32), event("a", 140, 64))
+	live.await(`"timing":"on_time"`, row(120, "a", 3, 50))
+	live.signal(os.Interrupt).exits(0)
+
+	produce(event("a", 141, 128))
+	w.tidemark(with("--input", topic, "--set", "trigger=available now")...).
+		prints(row(0, "a", 1, 4), row(100, "a", 2, 9), row(120, "a", 3, 50), row(140, "a", 2, 192))
+}

@@ -144,7 +144,7 @@ Resources:
       VpcConfig: !If
         - InNetwork
         - SubnetIds: !If [CreateNetwork, [!Ref SubnetA, !Ref SubnetB], !Ref SubnetIds]
-          SecurityGroupIds: [!If [CreateNetwork, !Ref SecurityGroup, !Ref SecurityGroupId]]
+          SecurityGroupIds: [!If [UseOwnNetwork, !Ref SecurityGroupId, !Ref SecurityGroup]]
         - !Ref AWS::NoValue
 
   IngestLogs:
@@ -172,7 +172,7 @@ Resources:
       VpcConfig: !If
         - InNetwork
         - SubnetIds: !If [CreateNetwork, [!Ref SubnetA, !Ref SubnetB], !Ref SubnetIds]
-          SecurityGroupIds: [!If [CreateNetwork, !Ref SecurityGroup, !Ref SecurityGroupId]]
+          SecurityGroupIds: [!If [UseOwnNetwork, !Ref SecurityGroupId, !Ref SecurityGroup]]
         - !Ref AWS::NoValue
       RecursiveLoop: Allow # with work left, it wakes itself through the queue
       EventInvokeConfig: {MaximumRetryAttempts: 0, MaximumEventAgeInSeconds: 60} # the next tick is the retry
@@ -545,7 +545,7 @@ Resources:
       # A stack's name can be too long for a cache, so this takes the random end of its id.
       ServerlessCacheName: !Join ["-", [tidemark, !Select [4, !Split ["-", !Select [2, !Split ["/", !Ref AWS::StackId]]]]]]
       SubnetIds: !If [CreateNetwork, [!Ref SubnetA, !Ref SubnetB], !Ref SubnetIds]
-      SecurityGroupIds: [!If [CreateNetwork, !Ref SecurityGroup, !Ref SecurityGroupId]]
+      SecurityGroupIds: [!If [UseOwnNetwork, !Ref SecurityGroupId, !Ref SecurityGroup]]
 
   # The VPC has no route to the internet. It reaches AWS through endpoints.
   Vpc:

@@ -53,9 +53,13 @@ Its results end up equal to the batch answer, whatever arrives late and whatever
 		a.inferCommand(),
 		a.explainCommand(),
 	)
-	// Commands that deploy go here.
-	group("Deploy it")
-
+	group("Deploy it",
+		a.initCommand(),
+		a.templateCommand(),
+		a.bundleCommand(),
+		a.sendCommand(),
+		a.resultsCommand(),
+	)
 	group("Operate it",
 		a.deadLettersCommand(),
 		a.pauseCommand(),

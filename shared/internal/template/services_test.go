@@ -32,7 +32,7 @@ func python(t *testing.T, program string, args ...string) (string, error) {
 	if path == "" {
 		t.Fatal("set TIDEMARK_TEST_PYTHON to a Python with cfn-lint and aws-sam-translator")
 	}
-	cmd := exec.CommandContext(t.Context(), path, append([]string{"-c", program}, args...)...)
+	cmd := exec.CommandContext(t.Context(), path, append([]string{"-W", "ignore", "-c", program}, args...)...)
 	cmd.Env = append(os.Environ(), "AWS_DEFAULT_REGION=us-east-1", "AWS_EC2_METADATA_DISABLED=true",
 		"AWS_ACCESS_KEY_ID=test", "AWS_SECRET_ACCESS_KEY=test", "AWS_ENDPOINT_URL="+os.Getenv("TIDEMARK_TEST_ENDPOINT"))
 	out, err := cmd.CombinedOutput()

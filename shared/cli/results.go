@@ -1,0 +1,141 @@
+package cli
+
+import (
+	"bytes"
+	"cmp"
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"io"
+	"slices"
+	"time"
+
+	"github.com/spf13/cobra"
+
+	"github.com/tidemark-stream/tidemark/shared/internal/change"
+	"github.com/tidemark-stream/tidemark/shared/internal/datetime"
+	"github.com/tidemark-stream/tidemark/shared/internal/pipeline"
+	"github.com/tidemark-stream/tidemark/shared/internal/printer"
+	"github.com/tidemark-stream/tidemark/shared/internal/secret"
+	"github.com/tidemark-stream/tidemark/shared/internal/sink"
+	"github.com/tidemark-stream/tidemark/shared/internal/sink/dynamodb"
+	"github.com/tidemark-stream/tidemark/shared/internal/sink/journal"
+	"github.com/tidemark-stream/tidemark/shared/internal/suggest"
+	"github.com/tidemark-stream/tidemark/shared/internal/value"
+)
+
+func (a *app) resultsCommand() *cobra.Command {
+	var t target
+	var format printer.Format
+	var sinkName, key, from, to string
+	var generation int
+	cmd := &cobra.Command{
+		Use:   "results [PIPELINE]",
+		Short: "Print the current rows of a pipeline's result table",
+		Long: `Print the current rows of a pipeline's first DynamoDB or Postgres sink, or those kept under --state.
+
+On DynamoDB, --key, --from and --to read only the rows that they select. Without them the whole table is read.`,
+		Example: `  tidemark results --stack tidemark-revenue
+  tidemark results --stack tidemark-revenue --key '["purchase"]' --from 2026-03-02T10:00:00Z
+  tidemark results pipeline.yaml --stack http://localhost:4566 --format csv`,
+		RunE: func(cmd *cobra.Command, args []string) error {
+			which, err := selection(key, from, to)
+			if err != nil {
+				return err
+			}
+			at, err := a.attach(cmd.Context(), &t, args, reading)
+			if err != nil {
+				return err
+			}
+			which.Pipeline, which.Generation = at.plan.Pipeline.Name, cmp.Or(generation, at.plan.Pipeline.Generation)
+			rows, err := at.results(cmd.Context(), sinkName, which)
+			if err := errors.Join(err, at.close()); err != nil {
+				return err
+			}
+			if len(rows) == 0 {
+				a.stderr.printf("no rows; `tidemark status %s` says how far the pipeline has come", &t.place)
+			}
+			return printer.Print(a.stdout, a.format(format), nil, printer.Sorted(rows, at.plan.Key.Names()))
+		},
+	}
+	t.flags(cmd)
+	formatFlag(cmd, &format)
+	flags := cmd.Flags()
+	flags.StringVar(&sinkName, "sink", "", "read the sink of this `NAME`, as in postgres or dynamodb-2")
+	flags.StringVar(&key, "key", "", "only the rows of one `KEY`: a JSON array of its values, or one string")
+	flags.StringVar(&from, "from", "", "only the rows whose window starts at or after `TIME`")
+	flags.StringVar(&to, "to", "", "only the rows whose window starts before `TIME`")
+	flags.IntVar(&generation, "generation", 0, "read generation `N`, and not the pipeline's current one")
+	return cmd
+}
+
+func selection(key, from, to string) (which dynamodb.Selection, err error) {
+	var compact bytes.Buffer
+	if json.Compact(&compact, []byte(key)) == nil && compact.Bytes()[0] == '[' {
+		which.Key = compact.String()
+	} else if key != "" {
+		which.Key = "[" + string(value.AppendJSONString(nil, key)) + "]"
+	}
+	read := func(text string) time.Time {
+		micros, ok := datetime.Cast(text, time.UTC)
+		if ok {
+			return time.UnixMicro(micros)
+		}
+		if text != "" {
+			err = usagef("%q is not a time like 2026-03-02T10:00:00Z", text)
+		}
+		return time.Time{}
+	}
+	which.From, which.To = read(from), read(to)
+	return which, err
+}
+
+func (at *attached) results(ctx context.Context, sinkName string, which dynamodb.Selection) (rows []change.Current, err error) {
+	table, err := at.resultTable(ctx, sinkName)
+	if err != nil {
+		return nil, err
+	}
+	if closer, ok := table.(io.Closer); ok {
+		defer closer.Close()
+	}
+	timed := !which.From.IsZero() || !which.To.IsZero()
+	visit := func(row change.Current) error {
+		start := time.UnixMicro(row.Time)
+		if !timed || row.Time != change.NoTime && (which.From.IsZero() || !start.Before(which.From)) && (which.To.IsZero() || start.Before(which.To)) {
+			row.JSON = bytes.Clone(row.JSON)
+			rows = append(rows, row)
+		}
+		return nil
+	}
+	switch indexed, ok := table.(*dynamodb.Sink); {
+	case ok && (timed || which.Key != ""):
+		err = indexed.Select(ctx, which, visit)
+	case which.Key != "":
+		err = usagef("--key needs a DynamoDB sink")
+	default:
+		err = table.Rows(ctx, which.Pipeline, which.Generation, visit)
+	}
+	return rows, err
+}
+
+// resultTable opens the sink of a name, or with none the place's usual table.
+func (at *attached) resultTable(ctx context.Context, name string) (change.Table, error) {
+	if name == "" && at.state != "" {
+		return journal.New(at.stores.Blobs), nil
+	}
+	tables := slices.DeleteFunc(slices.Clone(at.plan.Pipeline.Sinks), func(s pipeline.Sink) bool { return s.Kind != "dynamodb" && s.Kind != "postgres" })
+	if len(tables) == 0 {
+		return nil, fmt.Errorf("%s has no table to read: add `- dynamodb: {}` to its sinks", at.plan.Pipeline.Name)
+	}
+	var names []string
+	for _, spec := range tables {
+		if name == "" || name == spec.Name {
+			opened, err := sink.Open(ctx, spec, sink.Env{AWS: at.aws, Table: at.names.ResultsTable, Secret: secret.From(at.aws)})
+			table, _ := opened.(change.Table)
+			return table, err
+		}
+		names = append(names, spec.Name)
+	}
+	return nil, usagef("there is no table sink %q%s", name, suggest.Hint(name, names))
+}

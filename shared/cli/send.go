@@ -1,0 +1,73 @@
+package cli
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+
+	"github.com/aws/aws-sdk-go-v2/aws"
+	"github.com/spf13/cobra"
+
+	"github.com/tidemark-stream/tidemark/shared/internal/input"
+	"github.com/tidemark-stream/tidemark/shared/internal/pipeline"
+	"github.com/tidemark-stream/tidemark/shared/internal/store/stack"
+	"github.com/tidemark-stream/tidemark/shared/internal/stream"
+	"github.com/tidemark-stream/tidemark/shared/internal/stream/dial"
+	"github.com/tidemark-stream/tidemark/shared/internal/stream/send"
+)
+
+func (a *app) sendCommand() *cobra.Command {
+	var o send.Options
+	var endpoint, secret string
+	var raw bool
+	cmd := &cobra.Command{
+		Use:   "send FILE STREAM",
+		Short: "Put a file's records into Kinesis or Kafka",
+		Long: `Put the records of a file, a folder or - into kinesis://STREAM or kafka://BROKER/TOPIC.
+
+A stream has no header, so a row of CSV goes as a JSON object of strings, under the header's names.`,
+		Example: `  tidemark send events.jsonl kinesis://orders
+  tidemark send trips.csv kafka://localhost:9092/trips --key vendor --rate 500`,
+		Args: takes(2, 2),
+		RunE: func(cmd *cobra.Command, args []string) error {
+			if stream.Is(args[0]) {
+				slices.Reverse(args)
+			}
+			if _, err := stream.ParseAddress(args[1]); err != nil {
+				return usageError{err}
+			}
+			if o.Rate < 0 {
+				return usagef("--rate is records a second, and cannot be negative")
+			}
+			ctx := cmd.Context()
+			source := &pipeline.Source{Name: "events"}
+			if raw {
+				source.Format = "text"
+			}
+			from, err := input.Open(ctx, args[0], input.Options{Source: source, Partition: args[0], Stdin: a.stdin})
+			if err != nil {
+				return err
+			}
+			defer from.Close()
+			to, err := dial.Writer(ctx, args[1], secret, func(ctx context.Context) (aws.Config, error) { return stack.Config(ctx, endpoint) })
+			if err != nil {
+				return err
+			}
+			o.Warn = func(message string) { a.stderr.warnf("%s", message) }
+			done, err := send.Copy(ctx, to, from, o)
+			a.stderr.printf("sent %d records to %s", done.Sent, args[1])
+			if done.Unreadable > 0 {
+				err = errors.Join(err, fmt.Errorf("%d records could not be read, and were not sent", done.Unreadable))
+			}
+			return errors.Join(err, to.Close())
+		},
+	}
+	flags := cmd.Flags()
+	flags.StringVar(&o.Key, "key", "", "keep the records that agree in this `FIELD` in one partition")
+	flags.IntVar(&o.Rate, "rate", 0, "send at most `N` records a second")
+	flags.BoolVar(&raw, "raw", false, "send each line as it is, for a source of format text or csv")
+	flags.StringVar(&endpoint, "stack", "", "reach Kinesis at this `URL`, as with LocalStack")
+	flags.StringVar(&secret, "secret", "", "the `NAME` of Kafka's credentials in Secrets Manager")
+	return cmd
+}

@@ -1,0 +1,62 @@
+package project
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"os"
+	"os/exec"
+	"path/filepath"
+
+	"github.com/tidemark-stream/tidemark/shared/internal/host/lambda"
+)
+
+// bootstrap is the name that Lambda needs a function's program to have.
+const bootstrap = "bootstrap"
+
+// Released returns the path of this command if it has the prebuilt functions beside it, as in a release, or else "".
+func Released() string {
+	command, err := os.Executable()
+	if err == nil {
+		command, err = filepath.EvalSymlinks(command)
+	}
+	if err == nil {
+		_, err = os.Stat(prebuilt(command, lambda.Ingest))
+	}
+	if err != nil {
+		return ""
+	}
+	return command
+}
+
+func prebuilt(command string, function lambda.Function) string {
+	return filepath.Join(filepath.Dir(command), "functions", string(function), bootstrap)
+}
+
+// CopyPrebuilt puts a released command's function into a folder.
+func CopyPrebuilt(dir, command string, function lambda.Function) error {
+	program, err := os.ReadFile(prebuilt(command, function))
+	if err != nil {
+		return err
+	}
+	return os.WriteFile(filepath.Join(dir, bootstrap), program, 0o755)
+}
+
+// Compile builds a function into a folder, from the Go module of the working directory.
+// main, unless empty, is the user's own program, which serves as any function.
+func Compile(ctx context.Context, dir string, function lambda.Function, main, arch string) error {
+	if main == "" {
+		main = module + "/functions/" + string(function)
+	}
+	// The same source gives the same bytes, so that a deploy leaves alone what has not changed.
+	cmd := exec.CommandContext(ctx, "go", "build", "-trimpath", "-buildvcs=false", "-tags", "lambda.norpc", "-ldflags", "-s -w", "-o", filepath.Join(dir, bootstrap), main)
+	cmd.Env = append(os.Environ(), "GOOS=linux", "GOARCH="+arch, "CGO_ENABLED=0")
+	out, err := cmd.CombinedOutput()
+	if errors.Is(err, exec.ErrNotFound) {
+		return errors.New("building the functions needs Go on the PATH; a release's archive has them built")
+	}
+	if err != nil {
+		return fmt.Errorf("build %s: %w\n%s", main, err, out)
+	}
+	return nil
+}

@@ -25,8 +25,8 @@ type place struct{ state, stack, redis string }
 
 func (p *place) flags(cmd *cobra.Command) {
 	flags := cmd.Flags()
-	flags.StringVar(&p.state, "state", "", "the folder `DIR` that keeps the state")
-	flags.StringVar(&p.stack, "stack", "", "`URL|NAME`: DynamoDB, SQS and S3 behind one endpoint, or a deployed stack's")
+	flags.StringVar(&p.state, "state", "", "state is kept in the folder `DIR`")
+	flags.StringVar(&p.stack, "stack", "", "state is kept in DynamoDB, SQS and S3: behind an endpoint or in a deployed stack, `URL|NAME`")
 	flags.StringVar(&p.redis, "redis", "", "the `URL` of the stack's Redis")
 	_ = cmd.MarkFlagDirname("state") // fails only for a flag that does not exist
 }

@@ -115,12 +115,12 @@ func completePipeline(_ *cobra.Command, args []string, _ string) ([]cobra.Comple
 
 // setFlag adds --set.
 func setFlag(cmd *cobra.Command, sets *[]string) {
-	cmd.Flags().StringArrayVar(sets, "set", nil, "override a key of the pipeline file: `KEY=VALUE`, as in late.policy=drop")
+	cmd.Flags().StringArrayVar(sets, "set", nil, "override the pipeline file with `KEY=VALUE`, as in late.policy=drop")
 }
 
 // formatFlag adds --format. Pass its value through app.format.
 func formatFlag(cmd *cobra.Command, format *printer.Format) {
-	cmd.Flags().Var(format, "format", "`table|jsonl|csv|none`; by default a table on a terminal, else JSON Lines")
+	cmd.Flags().Var(format, "format", "table, jsonl, csv or none (default table on a terminal, else jsonl)")
 	// This fails only for a flag that does not exist.
 	_ = cmd.RegisterFlagCompletionFunc("format", cobra.FixedCompletions(printer.Formats, cobra.ShellCompDirectiveNoFileComp))
 }

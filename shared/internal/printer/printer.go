@@ -39,7 +39,7 @@ func (f *Format) Set(name string) error {
 func (f *Format) String() string { return string(*f) }
 
 // Type names the flag's kind of value.
-func (f *Format) Type() string { return "format" }
+func (f *Format) Type() string { return "FORMAT" }
 
 // Print prints rows. A table and CSV show the columns given, or with none given those of the first row.
 func Print(out io.Writer, format Format, columns []string, rows [][]byte) error {

@@ -34,7 +34,7 @@ func (f *Finder) FindHash(dst []Placed, pane Pane, hash uint32) []Placed {
 			dst = ahead.gather(dst, pane, hash)
 		}
 	}
-	sortEntries(dst[start:])
+	Sort(dst[start:])
 	return dst
 }
 

@@ -14,7 +14,7 @@ type merging struct {
 }
 
 func (m *merging) write(w *writer, hash uint32, entries []Placed) {
-	sortEntries(entries)
+	Sort(entries)
 	for len(entries) > 0 {
 		n := SameSub(entries)
 		e := entries[0].Entry
@@ -43,8 +43,8 @@ func (m *merging) mergeAll(w *writer, pane Pane, sections []*Section) {
 	}
 }
 
-// sortEntries orders entries by key, pane and sub. Those that tie stay oldest first.
-func sortEntries(entries []Placed) {
+// Sort orders entries by key, pane and sub. Those that tie stay oldest first.
+func Sort(entries []Placed) {
 	compare := func(a, b Placed) int {
 		if a.Pane != b.Pane && bytes.Equal(a.Key, b.Key) {
 			return a.Pane.Compare(b.Pane)
@@ -86,15 +86,24 @@ func SameSub(entries []Placed) int {
 
 // tier returns where the newest sections begin that are worth merging: at least fanIn of them,
 // none much larger than those after it together. Each entry is so rewritten a logarithmic number of times.
-func tier(sections []*Section, fanIn, limit int) (from int, ok bool) {
+func tier(sections []*Section, fanIn int) (from int, ok bool) {
 	const small = 64 // entries that cost less to merge than to keep apart
 	sum := 0
 	for from = len(sections); from > 0; from-- {
 		n := sections[from-1].entries
-		if sum > 0 && (n > max(2*sum, small) || sum+n > limit) {
+		if sum > 0 && n > max(2*sum, small) {
 			break
 		}
 		sum += n
 	}
 	return from, len(sections)-from >= fanIn
+}
+
+// SameKey returns how many entries at the front share the first one's key.
+func SameKey(entries []Placed) int {
+	n := 1
+	for n < len(entries) && bytes.Equal(entries[n].Key, entries[0].Key) {
+		n++
+	}
+	return n
 }

@@ -1,9 +1,6 @@
 package run
 
-import (
-	"bytes"
-	"iter"
-)
+import "iter"
 
 // Scanner merges sections, and yields all the entries of one key after another.
 type Scanner struct {
@@ -122,12 +119,9 @@ func (s *Scanner) Next() bool {
 			return false
 		}
 		s.gather()
-		sortEntries(s.pending)
+		Sort(s.pending)
 	}
-	n := 1
-	for n < len(s.pending) && bytes.Equal(s.pending[n].Key, s.pending[0].Key) {
-		n++
-	}
+	n := SameKey(s.pending)
 	s.Entries, s.pending = s.pending[:n], s.pending[n:]
 	return true
 }

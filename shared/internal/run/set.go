@@ -141,7 +141,7 @@ func (s *Set) Tidy(merge Merger, fanIn int) {
 		for base < len(k.sections) && k.sections[base].stored != nil {
 			base++
 		}
-		from, ok := tier(k.sections[base:], fanIn, math.MaxInt)
+		from, ok := tier(k.sections[base:], fanIn)
 		if from += base; !ok {
 			continue
 		}

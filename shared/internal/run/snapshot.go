@@ -5,8 +5,8 @@ import "slices"
 const (
 	// fileSize is the size from which a file takes no further section. Small ones share a file, to save requests.
 	fileSize = 4 << 20
-	// maxMerge is the most entries that sections are merged up to. It bounds the time and memory of one snapshot.
-	maxMerge = 4_000_000
+	// maxMerge is the most stored bytes that one merge rewrites. It bounds the time and memory of a snapshot.
+	maxMerge = 160 << 20
 )
 
 // Snapshot says how a set is written out.
@@ -71,6 +71,10 @@ func mergeFrom(sections []*Section) int {
 	for _, s := range sections[fresh:] {
 		together.entries += s.entries
 	}
-	from, _ := tier(append(sections[:fresh:fresh], together), 1, maxMerge)
+	least, _ := tier(append(sections[:fresh:fresh], together), 1)
+	from := fresh
+	for size := 0; from > least && size+sections[from-1].packed <= maxMerge; from-- {
+		size += sections[from-1].packed
+	}
 	return from
 }

@@ -1,0 +1,237 @@
+package operator
+
+import (
+	"bytes"
+	"encoding/binary"
+	"errors"
+	"fmt"
+	"slices"
+
+	"github.com/zeebo/xxh3"
+
+	"github.com/tidemark-stream/tidemark/shared/internal/change"
+	"github.com/tidemark-stream/tidemark/shared/internal/plan"
+	"github.com/tidemark-stream/tidemark/shared/internal/run"
+	"github.com/tidemark-stream/tidemark/shared/internal/value"
+)
+
+// MaxKey is the longest packed key. A record with a longer one is a dead letter.
+const MaxKey = 1 << 20
+
+// The times that can place a row: those of the years 1 to 9999.
+const minTime, maxTime = -62135596800e6, 253402300800e6 - 1
+
+// Origin is where a record came from.
+type Origin struct {
+	Partition int
+	Ordinal   uint64 // how many records its partition had before it
+	Time      int64  // its event time, or change.NoTime
+	Data      []byte
+	// Behind keeps the record's rows apart, since they may turn out late.
+	Behind bool
+}
+
+// Straggler is a row that was not combined with others.
+type Straggler struct {
+	Ordinal uint64
+	Time    int64
+	Hash    uint32
+	run.Placed
+}
+
+// Collector combines the records of one source into entries. It is not safe for concurrent use.
+type Collector struct {
+	step   *Step
+	source *plan.Source
+	fronts []plan.Front
+	window *plan.Window
+	// needsTime is set where the event time places a row.
+	needsTime bool
+
+	values     []value.Value // the rows of the groups
+	ends       []int         // of each front's rows, for the record in hand
+	groups     groups
+	builder    run.Builder
+	stragglers []Straggler
+
+	key, sub, identity, packed []byte
+	selected                   []int32
+}
+
+// NewCollector makes a collector, which takes over the step's scratch space.
+func (s *Step) NewCollector(source *plan.Source) *Collector {
+	c := &Collector{step: s, source: source}
+	for _, input := range source.Inputs {
+		c.fronts = append(c.fronts, input.NewFront())
+	}
+	if s.calls != nil {
+		c.window = s.plan.Aggregate.Window
+	}
+	c.needsTime = source.NewEventTime != nil && (len(source.Identity) > 0 || s.plan.Join != nil || s.plan.Process != nil)
+	return c
+}
+
+// Judged reports whether an event behind the watermark can be late at all.
+func (c *Collector) Judged() bool {
+	return c.source.Watermark != nil && (c.step.closes || c.step.calls != nil && c.step.plan.Pipeline.Late.Strict)
+}
+
+// Add takes one decoded record, which must stay valid until Flush. After an error nothing of it has been taken.
+func (c *Collector) Add(record value.Row, o *Origin) error {
+	start := len(c.values)
+	if err := c.expand(record, o); err != nil {
+		c.values = c.values[:start]
+		return err
+	}
+	head := partial{events: 1, barrier: Dawn}
+	if len(c.source.Identity) > 0 && len(c.values) > start {
+		c.identity = binary.AppendVarint(append(c.identity[:0], 0), o.Time)
+		for i, column := range c.source.Identity {
+			c.identity = value.AppendKey(c.identity, &c.source.IdentityTypes[i].Type, record[column])
+		}
+		head.rank = xxh3.Hash(o.Data) | 1
+	}
+	at := start
+	for i, input := range c.source.Inputs {
+		for n, width := 0, c.width(input); at < c.ends[i]; n, at = n+1, at+width {
+			if c.addRow(input, at, n, head, o) {
+				head.events = 0
+			}
+		}
+	}
+	if c.step.calls == nil {
+		c.values = c.values[:start]
+	}
+	return nil
+}
+
+// width is the values of one row. A row with none has a null to stand for it.
+func (c *Collector) width(input *plan.Input) int {
+	return max(1, len(c.step.plan.Key)+len(input.Columns))
+}
+
+// expand appends a record's rows to c.values, and checks all that could fail in any of them.
+func (c *Collector) expand(record value.Row, o *Origin) (err error) {
+	c.ends = c.ends[:0]
+	keys := c.step.plan.Key
+	for i, front := range c.fronts {
+		at := len(c.values)
+		if c.values, err = front(c.values, record); err != nil {
+			return err
+		}
+		c.ends = append(c.ends, len(c.values))
+		for width := c.width(c.source.Inputs[i]); at < len(c.values); at += width {
+			if c.needsTime {
+				err = checkTime(o.Time)
+			}
+			if c.window != nil && err == nil {
+				err = checkTime(timeOf(c.values[at+len(keys)+c.window.Column]))
+			}
+			if err = errors.Join(err, c.checkKey(c.values[at:])); err != nil {
+				return err
+			}
+		}
+	}
+	return nil
+}
+
+func timeOf(v value.Value) int64 {
+	if v.IsNull() {
+		return change.NoTime
+	}
+	return v.Int()
+}
+
+var (
+	errNoTime    = errors.New("the event time is missing or null")
+	errTimeRange = errors.New("the event time is outside the years 1 to 9999: check time_unit")
+)
+
+func checkTime(t int64) error {
+	switch {
+	case t == change.NoTime:
+		return errNoTime
+	case t < minTime || t > maxTime:
+		return errTimeRange
+	default:
+		return nil
+	}
+}
+
+func (c *Collector) checkKey(row value.Row) error {
+	size := 0
+	for i := range c.step.plan.Key {
+		if t := &c.step.plan.Key[i].Type; t.Kind >= value.Array {
+			c.key = value.AppendKey(c.key[:0], t, row[i])
+			size += len(c.key)
+		} else if t.Kind == value.String || t.Kind == value.Binary {
+			size += len(row[i].Text())
+		}
+	}
+	if size > MaxKey {
+		return fmt.Errorf("the key is %d bytes, and the limit is %d: group by a hash of it", size, MaxKey)
+	}
+	return nil
+}
+
+// addRow takes a record's n-th row, which starts at c.values[at], and reports whether it was of any use.
+func (c *Collector) addRow(input *plan.Input, at, n int, head partial, o *Origin) bool {
+	s, keys := c.step, c.step.plan.Key
+	row := c.values[at:]
+	c.key = c.key[:0]
+	for i := range keys {
+		c.key = value.AppendKey(c.key, &keys[i].Type, row[i])
+	}
+	t := o.Time
+	if c.window != nil {
+		t = row[len(keys)+c.window.Column].Int()
+	}
+	pane := s.kind.place(input.Side, t)
+	head.timed, head.first, head.last = t != change.NoTime && (s.calls == nil || c.window != nil && c.window.Gap > 0), t, t
+	if s.calls != nil {
+		c.group(pane, int32(at+len(keys)), head, o)
+		return true
+	}
+
+	// A sub names the row for good, and sorts in the order of the input.
+	if head.rank != 0 {
+		c.sub = append(c.sub[:0], c.identity...)
+	} else {
+		c.sub = binary.BigEndian.AppendUint64(c.sub[:0], uint64(o.Partition)<<44|o.Ordinal)
+	}
+	if n > 0 {
+		c.sub = binary.BigEndian.AppendUint32(c.sub, uint32(n))
+	}
+	if j, ok := s.kind.(*join); ok && slices.ContainsFunc(row[:len(keys)], value.Value.IsNull) {
+		if !j.pads[input.Side] {
+			return false
+		}
+		// A null matches nothing, so the row gets a key of its own.
+		c.key = append(append(c.key, byte(input.Side)), c.sub...)
+	} else if _, ok := s.kind.(passing); ok && head.rank != 0 {
+		c.key, c.sub = append(c.key, c.identity...), c.sub[len(c.identity):]
+	}
+	c.packed = appendColumns(head.appendHead(c.packed[:0], pane.Start), input.Columns, row[len(keys):])
+	c.put(pane, run.Hash(c.key), run.Entry{Key: c.key, Sub: c.sub, Value: c.packed}, o.Behind, o.Ordinal, o.Time)
+	return true
+}
+
+func (c *Collector) put(pane run.Pane, hash uint32, e run.Entry, behind bool, ordinal uint64, t int64) {
+	if !behind {
+		c.builder.Add(pane, hash, e)
+		return
+	}
+	e = run.Entry{Key: bytes.Clone(e.Key), Sub: bytes.Clone(e.Sub), Value: bytes.Clone(e.Value)}
+	c.stragglers = append(c.stragglers, Straggler{ordinal, t, hash, run.Placed{Pane: pane, Entry: e}})
+}
+
+// Pending returns how many values are waiting for Flush.
+func (c *Collector) Pending() int { return len(c.values) }
+
+// Finish returns what has been added since the last call: a set for each range of keys, and the stragglers.
+func (c *Collector) Finish(ranges []run.Range) ([]*run.Set, []Straggler) {
+	c.Flush()
+	stragglers := c.stragglers
+	c.stragglers = nil
+	return c.builder.Build(c.step.Merge, ranges...), stragglers
+}

@@ -160,7 +160,7 @@ func (c *compiler) fields(exprs []*expr.Expr) value.Schema {
 func (c *compiler) stored(exprs []*expr.Expr) []Stored {
 	var stored []Stored
 	for _, e := range exprs {
-		stored = append(stored, Stored{c.text(e), packing(e.Type())})
+		stored = append(stored, Stored{c.text(e), Packing(e.Type())})
 	}
 	return stored
 }

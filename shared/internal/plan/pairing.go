@@ -171,7 +171,7 @@ func (c *compiler) nameKey(p *pairing) {
 		left := p.keys[0][i]
 		keys[0], keys[1] = append(keys[0], left), append(keys[1], p.keys[1][i])
 		c.plan.Key = append(c.plan.Key, value.Field{Name: left.Name(), Type: left.Type()})
-		c.plan.shape.Key = append(c.plan.shape.Key, Stored{texts[i], packing(left.Type())})
+		c.plan.shape.Key = append(c.plan.shape.Key, Stored{texts[i], Packing(left.Type())})
 	}
 	p.keys = keys
 }

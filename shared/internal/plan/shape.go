@@ -62,8 +62,8 @@ type JoinShape struct {
 // Shape returns what stored state depends on. The caller must not change it.
 func (p *Plan) Shape() Shape { return p.shape }
 
-// packing names the packed form of a type.
-func packing(t value.Type) string {
+// Packing names the packed form of a type.
+func Packing(t value.Type) string {
 	switch {
 	case t.Kind.Integral():
 		return "integer"
@@ -72,13 +72,13 @@ func packing(t value.Type) string {
 	case t.Kind == value.Decimal:
 		return fmt.Sprintf("decimal with %d places", t.Scale)
 	case t.Kind == value.Array:
-		return "array<" + packing(*t.Elem) + ">"
+		return "array<" + Packing(*t.Elem) + ">"
 	case t.Kind == value.Map:
-		return "map<" + packing(*t.Key) + ", " + packing(*t.Elem) + ">"
+		return "map<" + Packing(*t.Key) + ", " + Packing(*t.Elem) + ">"
 	case t.Kind == value.Struct:
 		fields := make([]string, len(t.Fields))
 		for i, f := range t.Fields {
-			fields[i] = strings.ToLower(f.Name) + " " + packing(f.Type)
+			fields[i] = strings.ToLower(f.Name) + " " + Packing(f.Type)
 		}
 		return "struct<" + strings.Join(fields, ", ") + ">"
 	default:

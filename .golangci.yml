@@ -54,6 +54,7 @@ linters:
         values:
           list-mode: lax
           files:
+            - "**/shared/internal/watermark/**"
             - "**/shared/internal/wire/**"
             - "**/shared/internal/value/**"
             - "**/shared/internal/datetime/**"
@@ -65,6 +66,7 @@ linters:
             - github.com/tidemark-stream/tidemark/shared/internal/record
             - github.com/tidemark-stream/tidemark/shared/internal/suggest
             - github.com/tidemark-stream/tidemark/shared/internal/value
+            - github.com/tidemark-stream/tidemark/shared/internal/watermark
             - github.com/tidemark-stream/tidemark/shared/internal/wire
           deny: &upward
             - {pkg: github.com/tidemark-stream/tidemark/, desc: it belongs to a later layer}
@@ -95,6 +97,7 @@ linters:
             - github.com/tidemark-stream/tidemark/shared/internal/sql
             - github.com/tidemark-stream/tidemark/shared/internal/suggest
             - github.com/tidemark-stream/tidemark/shared/internal/value
+            - github.com/tidemark-stream/tidemark/shared/internal/watermark
             - github.com/tidemark-stream/tidemark/shared/internal/wire
           deny: *upward
         operators:
@@ -119,6 +122,7 @@ linters:
             - github.com/tidemark-stream/tidemark/shared/internal/store$
             - github.com/tidemark-stream/tidemark/shared/internal/suggest
             - github.com/tidemark-stream/tidemark/shared/internal/value
+            - github.com/tidemark-stream/tidemark/shared/internal/watermark
             - github.com/tidemark-stream/tidemark/shared/internal/wire
           deny: *upward
         steps:
@@ -143,6 +147,7 @@ linters:
             - github.com/tidemark-stream/tidemark/shared/internal/store$
             - github.com/tidemark-stream/tidemark/shared/internal/suggest
             - github.com/tidemark-stream/tidemark/shared/internal/value
+            - github.com/tidemark-stream/tidemark/shared/internal/watermark
             - github.com/tidemark-stream/tidemark/shared/internal/wire
           deny: *upward
         adapters:

@@ -9,6 +9,7 @@ package engine
 import (
 	"cmp"
 	"context"
+	"errors"
 	"fmt"
 	"log/slog"
 	"math/rand/v2"
@@ -20,6 +21,7 @@ import (
 	"github.com/tidemark-stream/tidemark/shared/internal/change"
 	"github.com/tidemark-stream/tidemark/shared/internal/plan"
 	"github.com/tidemark-stream/tidemark/shared/internal/store"
+	"github.com/tidemark-stream/tidemark/shared/internal/watermark"
 )
 
 // Config is what a host gives an Engine. Only Plan and Stores are required.
@@ -38,6 +40,8 @@ type Config struct {
 
 	// Driven is for a host that calls Aggregate on its own initiative. No wake is sent.
 	Driven bool
+	// Guest is for a host that adds to a pipeline which lives elsewhere. Its plan must fit the stored one, and does not replace it.
+	Guest bool
 	// Gather delays a wake under the default trigger, so that one epoch takes several batches.
 	Gather time.Duration
 	// Overlap is how long instances of an earlier deployment may go on running. For so long, their plan does not count as a rollback.
@@ -81,9 +85,18 @@ func (l Limits) orDefaults() Limits {
 type Engine struct {
 	cfg   Config
 	scope string // the prefix of every name in the stores
+	own   deployment
 
-	mu sync.Mutex
+	mu        sync.Mutex
+	known     *roster                    // as last read
+	replicas  map[seat]*replica          // those that are not in use
+	intakes   map[*plan.Source][]*intake // likewise
+	wokeUntil time.Time                  // without Redis: when the wakes that were last sent come due
 }
+
+// ErrRefused marks an error that calling again does not mend: a plan that the state cannot take,
+// a recreated topic, history past the horizon. Nothing was written.
+var ErrRefused = errors.New("refused")
 
 // New makes an engine. It makes no request.
 func New(cfg Config) (*Engine, error) {
@@ -100,10 +113,24 @@ func New(cfg Config) (*Engine, error) {
 	cfg.Parallel = cmp.Or(cfg.Parallel, 16)
 	cfg.Limits = cfg.Limits.orDefaults()
 	p := cfg.Plan.Pipeline
-	return &Engine{cfg: cfg, scope: fmt.Sprintf("%s/%d", p.Name, p.Generation)}, nil
+	e := &Engine{
+		cfg: cfg, scope: fmt.Sprintf("%s/%d", p.Name, p.Generation),
+		known: new(roster), replicas: map[seat]*replica{}, intakes: map[*plan.Source][]*intake{},
+	}
+	var err error
+	e.own, err = e.describePlan()
+	return e, err
 }
 
 func (e *Engine) now() int64 { return e.cfg.Now().UnixMicro() }
+
+// timeOf returns the zero time for a watermark that has not begun.
+func timeOf(micros int64) time.Time {
+	if micros <= watermark.Dawn {
+		return time.Time{}
+	}
+	return time.UnixMicro(micros).UTC()
+}
 
 // past reports whether a step's time is up. The zero time is no limit.
 func (e *Engine) past(until time.Time) bool { return !until.IsZero() && !e.cfg.Now().Before(until) }

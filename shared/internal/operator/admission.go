@@ -50,7 +50,7 @@ func (a *Admission) Section(pane run.Pane, section *run.Section, late func(Verdi
 // earliest returns a time that no event of a pane is before.
 func (s *Step) earliest(pane run.Pane) int64 {
 	if s.calls == nil && s.plan.Join == nil && !s.dedupe {
-		return Dawn // one pane holds all times
+		return dawn // one pane holds all times
 	}
 	return pane.Start
 }

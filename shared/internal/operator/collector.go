@@ -83,7 +83,7 @@ func (c *Collector) Add(record value.Row, o *Origin) error {
 		c.values = c.values[:start]
 		return err
 	}
-	head := partial{events: 1, barrier: Dawn}
+	head := partial{events: 1, barrier: dawn}
 	if len(c.source.Identity) > 0 && len(c.values) > start {
 		c.identity = binary.AppendVarint(append(c.identity[:0], 0), o.Time)
 		for i, column := range c.source.Identity {

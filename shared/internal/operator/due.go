@@ -51,9 +51,9 @@ func (tt timetable) due(pane run.Pane, section *run.Section) []run.Due {
 	return section.Due(func(value []byte) (int64, bool) { return tt.when(pane, value) })
 }
 
-// last returns the latest due time at or before limit, or Dawn.
+// last returns the latest due time at or before limit, or dawn.
 func (tt timetable) last(state *run.Set, limit int64) int64 {
-	last := int64(Dawn)
+	last := int64(dawn)
 	pane, ok := state.Last(tt.lane, limit-tt.earliest+1)
 	for ; ok && pane.Start+tt.latest > last; pane, ok = state.Last(tt.lane, pane.Start) {
 		for _, section := range state.Sections(pane) {
@@ -86,7 +86,7 @@ func (a *agenda) holds(t int64, hash uint32) bool {
 func newAgenda(state *run.Set, from Cursor, to int64, limit int, tables ...timetable) *agenda {
 	a := &agenda{from: from, to: Through(to)}
 	for _, tt := range tables {
-		for pane, sections := range state.Between(tt.lane, max(from.Time, Dawn+1)-tt.latest, math.MaxInt64) {
+		for pane, sections := range state.Between(tt.lane, max(from.Time, dawn+1)-tt.latest, math.MaxInt64) {
 			if pane.Start+tt.earliest > a.to.Time {
 				break
 			}

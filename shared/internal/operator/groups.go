@@ -97,7 +97,7 @@ func (c *Collector) Flush() {
 		e := &g.list[i]
 		c.accumulate(g.order[from:e.size])
 		from = e.size
-		head := partial{events: e.events, rank: e.rank, timed: timed, first: e.first, last: e.last, barrier: Dawn}
+		head := partial{events: e.events, rank: e.rank, timed: timed, first: e.first, last: e.last, barrier: dawn}
 		c.packed = c.step.calls.append(head.appendHead(c.packed[:0], e.pane.Start))
 		c.put(e.pane, e.hash, run.Entry{Key: g.names[e.key:e.sub], Sub: g.names[e.sub:e.end], Value: c.packed}, e.behind, e.owner-1, e.time)
 	}

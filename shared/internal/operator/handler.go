@@ -117,7 +117,7 @@ func (h *handler) begin(key []byte) {
 func (h *handler) call(k *keyState, events []process.Event, after int64, t *Turn) (err error) {
 	p := h.plan.Process
 	call := process.Call{Key: h.key, Events: events, Watermark: process.NoTime, Now: t.Now, State: k.state, Timeout: k.timeout}
-	if t.Watermark > Dawn {
+	if t.Watermark > dawn {
 		call.Watermark = t.Watermark
 	}
 	if len(events) == 0 {
@@ -139,7 +139,7 @@ func (h *handler) call(k *keyState, events []process.Event, after int64, t *Turn
 		return fmt.Errorf("handler %s: the key's state would be %d bytes, and the limit is %d: keep less, or use a finer key", p.Handler, len(call.State), MaxKeyState)
 	}
 	if k.state, k.timeout = call.State, call.Timeout; k.timeout != process.NoTime {
-		k.timeout = min(max(k.timeout, after+1), Forever)
+		k.timeout = min(max(k.timeout, after+1), forever)
 	}
 	h.emitted = append(h.emitted, call.Emitted...)
 	return nil
@@ -163,7 +163,7 @@ func (h *handler) end(hash uint32, key []byte, k keyState, at int64, phase chang
 }
 
 func (h *handler) timetable() timetable {
-	return timetable{run.TombstoneLane, Dawn + 1<<61, Forever - 1<<61, func(_ run.Pane, value []byte) (int64, bool) {
+	return timetable{run.TombstoneLane, dawn + 1<<61, forever - 1<<61, func(_ run.Pane, value []byte) (int64, bool) {
 		timeout := h.parseState(value).timeout
 		return timeout, timeout != process.NoTime
 	}}

@@ -111,7 +111,7 @@ func (j *join) find(finder *run.Finder, side int, hash uint32, key []byte) {
 		slices.SortFunc(j.spans, func(a, b span) int { return cmp.Compare(a.from, b.from) })
 	}
 	j.found = j.found[:0]
-	next := int64(Dawn)
+	next := int64(dawn)
 	for _, s := range j.spans {
 		if from := max(next, floorTo(s.from, j.width)); from <= s.to {
 			j.found, next = finder.FindBetween(j.found, uint8(side), from, s.to+1, hash, key), floorTo(s.to, j.width)+j.width
@@ -291,7 +291,7 @@ func (j *join) fireRow(key []byte, side int, row *revision, t *Turn) {
 }
 
 func (j *join) lastDue(state *run.Set, limit int64) int64 {
-	last := int64(Dawn)
+	last := int64(dawn)
 	for _, tt := range j.timetables() {
 		last = max(last, tt.last(state, limit))
 	}

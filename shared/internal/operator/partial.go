@@ -19,7 +19,7 @@ type partial struct {
 	// first and last are the event times, unless timed is false.
 	timed       bool
 	first, last int64
-	// barrier is the watermark that admitted a session event behind it, else Dawn. See sessions.chain.
+	// barrier is the watermark that admitted a session event behind it, else dawn. See sessions.chain.
 	barrier int64
 	fields  []byte
 }
@@ -38,7 +38,7 @@ func (p *partial) appendHead(dst []byte, start int64) []byte {
 		head |= hasRank
 	}
 	if p.timed {
-		if head |= hasTime; p.last != p.first || p.barrier != Dawn {
+		if head |= hasTime; p.last != p.first || p.barrier != dawn {
 			head |= hasSpan
 		}
 	}
@@ -49,7 +49,7 @@ func (p *partial) appendHead(dst []byte, start int64) []byte {
 		dst = binary.AppendVarint(dst, p.first-start)
 	}
 	if head&hasSpan != 0 {
-		dst = binary.AppendUvarint(binary.AppendUvarint(dst, uint64(p.last-p.first)), uint64(p.barrier-Dawn))
+		dst = binary.AppendUvarint(binary.AppendUvarint(dst, uint64(p.last-p.first)), uint64(p.barrier-dawn))
 	}
 	return dst
 }
@@ -61,7 +61,7 @@ func (p *partial) append(dst []byte, start int64) []byte {
 func (s *Step) parse(packed []byte, start int64) partial {
 	r := wire.NewReader(packed)
 	head := r.Uint()
-	p := partial{events: head >> flagBits, timed: head&hasTime != 0, barrier: Dawn}
+	p := partial{events: head >> flagBits, timed: head&hasTime != 0, barrier: dawn}
 	if head&hasRank != 0 {
 		p.rank = r.Fixed64()
 	}

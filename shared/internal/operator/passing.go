@@ -71,5 +71,5 @@ func (p *partial) time() int64 {
 
 func (passing) correct(_, _ *run.Set, _ *Turn)                      {}
 func (passing) fire(_ *run.Set, _ Cursor, to int64, _ *Turn) Cursor { return Through(to) }
-func (passing) lastDue(*run.Set, int64) int64                       { return Dawn }
+func (passing) lastDue(*run.Set, int64) int64                       { return dawn }
 func (passing) expire(state *run.Set, horizon int64)                { state.Drop(0, horizon-identityPane+1) }

@@ -68,9 +68,9 @@ func (s *sessions) chain(c *chains, entries []run.Placed) []session {
 		})
 	}
 	rest := c.pieces
-	for len(rest) > 0 && rest[0].barrier == Dawn {
+	for len(rest) > 0 && rest[0].barrier == dawn {
 		last, n := rest[0].last, 1
-		for ; n < len(rest) && rest[n].barrier == Dawn && rest[n].first <= last+s.gap; n++ {
+		for ; n < len(rest) && rest[n].barrier == dawn && rest[n].first <= last+s.gap; n++ {
 			last = max(last, rest[n].last)
 		}
 		c.sessions, rest = append(c.sessions, session{rest[0].first, last, rest[:n]}), rest[n:]
@@ -94,10 +94,10 @@ func (s *sessions) chain(c *chains, entries []run.Placed) []session {
 
 // span returns the times of the first and last event of some entries.
 func (s *sessions) span(entries []run.Placed) (first, last int64, barred bool) {
-	first, last = Forever, Dawn
+	first, last = forever, dawn
 	for _, e := range entries {
 		p := s.parse(e.Value, e.Pane.Start)
-		first, last, barred = min(first, p.first), max(last, p.last), barred || p.barrier != Dawn
+		first, last, barred = min(first, p.first), max(last, p.last), barred || p.barrier != dawn
 	}
 	return first, last, barred
 }
@@ -129,7 +129,7 @@ func (s *sessions) spread(finder *run.Finder, hash uint32, seed []run.Placed) (f
 }
 
 func (s *sessions) update(state View, d Delta, t *Turn) {
-	if s.early() {
+	if s.Early() {
 		s.diff(state, View{d.OnTime, d.Late}, false, t, func(name Name, end int64) { s.publishOpen(name, end, t) })
 	}
 }
@@ -142,7 +142,7 @@ func (s *sessions) correct(state, late *run.Set, t *Turn) {
 func (s *sessions) diff(state, fresh View, closed bool, t *Turn, publish func(name Name, end int64)) {
 	old, all := run.NewFinder(state...), run.NewFinder(slices.Concat(state, fresh)...)
 	for scan := run.Scan(fresh...); scan.Next(); {
-		key, done := scan.Entries[0].Key, int64(Dawn)
+		key, done := scan.Entries[0].Key, int64(dawn)
 		for _, e := range scan.Entries {
 			if e.Pane.Start <= done {
 				continue
@@ -218,7 +218,7 @@ func (s *sessions) fire(state *run.Set, from Cursor, to int64, t *Turn) Cursor {
 
 func (s *sessions) lastDue(state *run.Set, limit int64) int64 {
 	if !s.closes {
-		return Dawn
+		return dawn
 	}
 	return s.timetable().last(state, limit)
 }
@@ -230,7 +230,7 @@ var carriedSub = []byte{0xff}
 // so that a key that never rests holds no state back.
 func (s *sessions) expire(state *run.Set, horizon int64) {
 	for {
-		pane, ok := state.First(0, Dawn)
+		pane, ok := state.First(0, dawn)
 		if !ok || pane.Start+2*s.gap > horizon {
 			return
 		}
@@ -256,7 +256,7 @@ func (s *sessions) carry(state *run.Set, pane, next run.Pane) *run.Set {
 			if session.first >= next.Start || session.last < next.Start {
 				continue
 			}
-			head := partial{timed: true, first: session.first, last: session.first, barrier: Dawn}
+			head := partial{timed: true, first: session.first, last: session.first, barrier: dawn}
 			s.calls.reset()
 			for _, p := range session.pieces {
 				if p.last < next.Start {

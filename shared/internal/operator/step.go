@@ -10,14 +10,11 @@ import (
 	"github.com/tidemark-stream/tidemark/shared/internal/plan"
 	"github.com/tidemark-stream/tidemark/shared/internal/run"
 	"github.com/tidemark-stream/tidemark/shared/internal/value"
+	"github.com/tidemark-stream/tidemark/shared/internal/watermark"
 	"github.com/tidemark-stream/tidemark/shared/internal/wire"
 )
 
-// Dawn is before every event and Forever is after it, with room to add any duration to either.
-const (
-	Dawn    = -1 << 62
-	Forever = 1 << 62
-)
+const dawn, forever = watermark.Dawn, watermark.Forever
 
 // Marks is how far time had come before an epoch, and the rules that the epoch went by.
 type Marks struct {
@@ -30,6 +27,13 @@ type Marks struct {
 	Fired  int64
 	Policy pipeline.Policy
 	Strict bool
+}
+
+// Fields implements wire.Packable.
+func (m *Marks) Fields(c *wire.Codec) {
+	wire.Int(c, &m.Watermark, &m.Horizon, &m.Fired)
+	wire.Text(c, &m.Policy)
+	wire.Bool(c, &m.Strict)
 }
 
 // Verdict is what becomes of an event.
@@ -73,7 +77,7 @@ type kind interface {
 	correct(state *run.Set, late *run.Set, t *Turn)
 	// fire publishes the results that close after a cursor and by a time, or the first of them, and returns how far it got.
 	fire(state *run.Set, from Cursor, to int64, t *Turn) Cursor
-	// lastDue returns the latest time, at or before limit, at which something closes, or Dawn.
+	// lastDue returns the latest time, at or before limit, at which something closes, or dawn.
 	lastDue(state *run.Set, limit int64) int64
 	// expire drops what only results that close by the horizon depend on.
 	expire(state *run.Set, horizon int64)
@@ -128,8 +132,8 @@ func New(p *plan.Plan) *Step {
 func (s *Step) Err() error { return s.err }
 
 func (s *Step) check(r *wire.Reader) {
-	if s.err == nil {
-		s.err = r.Err()
+	if err := r.Err(); err != nil && s.err == nil {
+		s.err = err
 	}
 }
 
@@ -164,17 +168,17 @@ func (s *Step) Fire(state *run.Set, from Cursor, to int64, t *Turn) Cursor {
 	return s.kind.fire(state, from, to, t)
 }
 
-// LastDue returns the latest time, at or before limit, at which something in the state closes, or Dawn.
+// LastDue returns the latest time, at or before limit, at which something in the state closes, or dawn.
 func (s *Step) LastDue(state *run.Set, limit int64) int64 { return s.kind.lastDue(state, limit) }
 
 // Settle drops the state that only results closed by the horizon need, and merges what has piled up.
 func (s *Step) Settle(state *run.Set, horizon int64) {
-	if s.closes && horizon > Dawn {
+	if s.closes && horizon > dawn {
 		s.kind.expire(state, horizon)
 	}
 	// Merging pays when keys are looked up in every epoch. Otherwise it only bounds the number of sections.
 	fanIn := 6
-	if s.calls != nil && !s.dedupe && !s.early() {
+	if s.calls != nil && !s.dedupe && !s.Early() {
 		fanIn = 48
 	}
 	state.Tidy(s.Merge, fanIn)
@@ -197,8 +201,8 @@ func (s *Step) Open(pane run.Pane, fired int64) bool {
 	}
 }
 
-// early reports whether open results are published.
-func (s *Step) early() bool {
+// Early reports whether open results are published.
+func (s *Step) Early() bool {
 	output := s.plan.Pipeline.Output
 	return output != pipeline.Append && output != pipeline.Final
 }

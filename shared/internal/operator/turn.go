@@ -27,7 +27,7 @@ type Turn struct {
 	Emit func(*Change)
 	// Fail takes a result that cannot be computed, with what is known of it as JSON.
 	Fail func(json []byte, reason error)
-	// Written is what a handler has changed of its state, which no replay could compute again. Fire adds it to the state.
+	// Written is what a handler has changed of its state, which no replay could compute again. The caller adds it to the state.
 	Written run.Set
 
 	change Change
@@ -103,7 +103,7 @@ func (s *Step) publishClosed(name Name, t *Turn) {
 		s.report(name, nil, s.after.err, t)
 	} else if s.after.present {
 		t.change = Change{Timing: t.Timing, Name: name, Row: s.after.packed}
-		if s.calls != nil && s.early() {
+		if s.calls != nil && s.Early() {
 			t.change.Before, t.change.Existed = s.after.packed, true
 		}
 		t.Emit(&t.change)
@@ -125,4 +125,32 @@ func (s *Step) Describe(name Name, row value.Row) []byte {
 		json = value.NewRowEncoder(s.sides[0]).Append(append(json, `,"row":`...), row)
 	}
 	return append(json, '}')
+}
+
+// DescribeEntry writes as JSON the key and pane of an entry, and its row or what its events come to by themselves.
+func (s *Step) DescribeEntry(e run.Placed) []byte {
+	p, name := s.parse(e.Value, e.Pane.Start), Name{Key: e.Key, Time: e.Pane.Start}
+	if p.timed {
+		name.Time = p.first
+	}
+	json := s.Describe(name, nil)
+	json = json[:len(json)-1]
+	if s.calls == nil {
+		side := int(e.Pane.Lane)
+		return append(value.NewRowEncoder(s.sides[side]).Append(append(json, `,"row":`...), s.readColumns(nil, side, &p)), '}')
+	}
+	s.calls.reset()
+	s.add(p.fields)
+	json = append(json, `,"aggregates":{`...)
+	for i, call := range s.plan.Aggregate.Calls {
+		if i > 0 {
+			json = append(json, ',')
+		}
+		v, err := s.calls.accumulators[i].Result()
+		if err != nil || s.calls.unknown[i] {
+			v = value.Null
+		}
+		json = value.AppendJSON(append(value.AppendJSONString(json, call.Signature), ':'), &call.Result, v)
+	}
+	return append(json, "}}"...)
 }

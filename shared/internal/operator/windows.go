@@ -32,7 +32,7 @@ type panes struct {
 
 func newWindows(s *Step, w *plan.Window) *windows {
 	if w == nil || w.Gap > 0 {
-		return &windows{Step: s, size: Forever, slide: Forever, width: Forever, endless: true}
+		return &windows{Step: s, size: forever, slide: forever, width: forever, endless: true}
 	}
 	width := w.Size
 	for rest := w.Slide; rest != 0; {
@@ -53,7 +53,7 @@ func (w *windows) lastStart(t int64) int64  { return floorTo(t-w.offset, w.slide
 func (w *windows) firstStart(t int64) int64 { return w.lastStart(t-w.size) + w.slide }
 
 func (w *windows) judge(pane run.Pane, _, last int64, m Marks) Verdict {
-	firstEnd, lastEnd := int64(Forever), int64(Forever)
+	firstEnd, lastEnd := int64(forever), int64(forever)
 	if w.closes {
 		firstEnd, lastEnd = w.firstStart(pane.Start)+w.size, w.lastStart(pane.Start)+w.size
 	}
@@ -70,19 +70,19 @@ func (w *windows) judge(pane run.Pane, _, last int64, m Marks) Verdict {
 }
 
 func (w *windows) update(state View, d Delta, t *Turn) {
-	if !w.early() {
+	if !w.Early() {
 		return
 	}
-	from := int64(Dawn)
-	if w.closes && t.Fired > Dawn {
+	from := int64(dawn)
+	if w.closes && t.Fired > dawn {
 		from = w.firstStart(t.Fired)
 	}
-	w.diff(state, run.Scan(d.OnTime, d.Late), from, Forever, t, func(name Name, end int64) { w.publishOpen(name, end, t) })
+	w.diff(state, run.Scan(d.OnTime, d.Late), from, forever, t, func(name Name, end int64) { w.publishOpen(name, end, t) })
 }
 
 func (w *windows) correct(state, late *run.Set, t *Turn) {
-	if t.Fired > Dawn {
-		w.diff(View{state}, run.Scan(late), Dawn, w.firstStart(t.Fired)-w.slide, t, func(name Name, _ int64) { w.publish(name, change.Late, t) })
+	if t.Fired > dawn {
+		w.diff(View{state}, run.Scan(late), dawn, w.firstStart(t.Fired)-w.slide, t, func(name Name, _ int64) { w.publish(name, change.Late, t) })
 	}
 }
 
@@ -172,8 +172,8 @@ func (w *windows) name(key []byte, start int64) Name {
 }
 
 func (w *windows) fire(state *run.Set, from Cursor, to int64, t *Turn) Cursor {
-	budget, start := t.Limit, int64(Dawn)
-	if from.Done() > Dawn {
+	budget, start := t.Limit, int64(dawn)
+	if from.Done() > dawn {
 		start = w.firstStart(from.Done())
 	}
 	for {
@@ -204,13 +204,13 @@ func (w *windows) fire(state *run.Set, from Cursor, to int64, t *Turn) Cursor {
 
 func (w *windows) lastDue(state *run.Set, limit int64) int64 {
 	if !w.closes {
-		return Dawn
+		return dawn
 	}
 	latest := w.lastStart(limit - w.size)
 	if pane, ok := state.Last(0, latest+w.size); ok {
 		return min(latest, w.lastStart(pane.Start)) + w.size
 	}
-	return Dawn
+	return dawn
 }
 
 func (w *windows) expire(state *run.Set, horizon int64) { state.Drop(0, w.firstStart(horizon)) }

@@ -19,6 +19,11 @@ var metaSchema = value.Schema{
 	NowColumn:       {Name: "_now", Type: timestampType},
 }
 
+// ByClock reports whether the source's event time is processing time.
+func (s *Source) ByClock() bool {
+	return strings.EqualFold(strings.Trim(s.EventTime, "`"), metaSchema[NowColumn].Name)
+}
+
 // eventTime is a source's event time in one flow.
 type eventTime struct {
 	written *expr.Expr // what event_time says, which can be a number or a string

@@ -31,6 +31,9 @@ func NewCache(limit int) *Cache {
 // Err returns the first error of a read.
 func (c *Cache) Err() error { return c.err }
 
+// Memory returns the bytes that the cache holds.
+func (c *Cache) Memory() int { return c.blocks.size + c.extents.size }
+
 func (c *Cache) fail(err error) {
 	if c.err == nil {
 		c.err = err

@@ -137,7 +137,7 @@ func newHost(interrupt context.Context, cfg Config) (*host, error) {
 	}
 	h.template.Sinks, h.stagers = withStaging(cfg.Sinks)
 	if cfg.Backfill {
-		h.template.Owner = "backfill"
+		h.template.Owner, h.template.Guest = "backfill", true
 	}
 	if cfg.Lockstep {
 		h.template.Parallel = 1

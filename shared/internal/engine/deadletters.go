@@ -1,0 +1,123 @@
+package engine
+
+import (
+	"bytes"
+	"cmp"
+	"context"
+	"fmt"
+	"strings"
+	"time"
+
+	"github.com/tidemark-stream/tidemark/shared/internal/record"
+	"github.com/tidemark-stream/tidemark/shared/internal/wire"
+)
+
+// DeadLetter is a record that could not be used, or a result that could not be computed or delivered.
+type DeadLetter struct {
+	Time      time.Time
+	Source    string // empty for a result
+	Partition string
+	Position  string
+	Reason    string
+	Data      []byte // the record, or what is known of the result as JSON
+	// Replayable is false for a result, for a record that came too late or could not be unpacked, and for one that has been replayed.
+	Replayable bool
+	Replayed   bool
+}
+
+// filed is a dead letter with its place in a partition of replays. The letters that one log makes for one
+// source are such a partition, so that its cursor says which have been replayed, and none is twice.
+type filed struct {
+	*letter
+	replays  record.Partition
+	at       record.Position
+	replayed bool
+}
+
+// eachFile visits the dead letters that there are when it begins, a blob at a time.
+func (e *Engine) eachFile(ctx context.Context, visit func([]filed) error) error {
+	var names []string
+	err := e.eachBlob(ctx, e.deadPrefix(), func(page []string) (bool, error) {
+		names = append(names, page...)
+		return false, nil
+	})
+	if err != nil {
+		return err
+	}
+	cursors := map[record.Partition]Cursor{}
+	for _, name := range names {
+		var dead letters
+		body, err := e.cfg.Stores.Blobs.Get(ctx, name)
+		if err == nil {
+			err = wire.Unmarshal(deadKind, body, &dead)
+		}
+		if err != nil {
+			return fmt.Errorf("read %s: %w", name, err)
+		}
+		log, slot, _ := strings.Cut(strings.TrimPrefix(name, e.deadPrefix()), "/")
+		file := make([]filed, len(dead))
+		for i := range dead {
+			f := filed{letter: &dead[i], at: record.Position{Seq: slot, N: int64(i)}}
+			f.replays = record.Partition{Source: f.source, Name: "replays of " + log, Kind: record.Replay, History: true}
+			cursor, known := cursors[f.replays]
+			if !known && f.replayable {
+				if cursor, err = e.Cursor(ctx, f.replays); err != nil {
+					return err
+				}
+				cursors[f.replays] = cursor
+			}
+			f.replayed = f.replayable && cursor.Records > 0 && record.Replay.Compare(f.at, cursor.Position) <= 0
+			file[i] = f
+		}
+		if err := visit(file); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// DeadLetters visits every dead letter.
+func (e *Engine) DeadLetters(ctx context.Context, visit func(DeadLetter) error) error {
+	return e.eachFile(ctx, func(file []filed) error {
+		for _, f := range file {
+			err := visit(DeadLetter{
+				Time: timeOf(f.clock), Source: f.source, Partition: f.partition, Position: f.position, Reason: f.reason, Data: f.data,
+				Replayable: f.replayable && !f.replayed, Replayed: f.replayed,
+			})
+			if err != nil {
+				return err
+			}
+		}
+		return nil
+	})
+}
+
+// Replay ingests each replayable dead letter once more. One that fails again becomes a new dead letter.
+func (e *Engine) Replay(ctx context.Context) (total Ingested, err error) {
+	err = e.eachFile(ctx, func(file []filed) error {
+		var due []filed
+		for _, f := range file {
+			if f.replayable && !f.replayed && e.source(f.source) != nil {
+				due = append(due, f)
+			}
+		}
+		for len(due) > 0 {
+			first := due[0]
+			batch := record.Batch{Partition: first.replays, Format: first.format, Header: first.header}
+			for _, f := range due {
+				if f.source != first.source || f.format != first.format || !bytes.Equal(f.header, first.header) {
+					break
+				}
+				batch.Records = append(batch.Records, record.Record{Data: f.data, Position: f.at, Arrival: f.arrival})
+			}
+			got, err := e.ingest(ctx, &batch, func(i int) (string, string) { return due[i].partition, due[i].position })
+			if err != nil {
+				return err
+			}
+			total.Events, total.Dead, total.Reason = total.Events+got.Events, total.Dead+got.Dead, cmp.Or(total.Reason, got.Reason)
+			due = due[len(batch.Records):]
+		}
+		return nil
+	})
+	return total, err
+}

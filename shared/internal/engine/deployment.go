@@ -1,0 +1,85 @@
+package engine
+
+import (
+	"bytes"
+	"context"
+	"encoding/json"
+	"fmt"
+	"slices"
+
+	"github.com/tidemark-stream/tidemark/shared/internal/plan"
+	"github.com/tidemark-stream/tidemark/shared/internal/store"
+	"github.com/tidemark-stream/tidemark/shared/internal/wire"
+)
+
+// deployment is a plan that has run on the state.
+type deployment struct {
+	shape   []byte // plan.Shape, as JSON
+	text    []byte // the pipeline file
+	buckets int
+	clock   int64 // of its decision
+}
+
+func (d deployment) same(o deployment) bool {
+	return bytes.Equal(d.text, o.text) && bytes.Equal(d.shape, o.shape)
+}
+
+func (e *Engine) describePlan() (deployment, error) {
+	p := e.cfg.Plan
+	shape, err := json.Marshal(p.Shape())
+	return deployment{shape: shape, text: p.Pipeline.Text, buckets: p.Pipeline.Buckets}, err
+}
+
+// deploy returns the decision that makes this engine's plan the current one, if one is due.
+// It refuses a plan that the state cannot take.
+func (e *Engine) deploy(ctx context.Context, ro *roster) (*decision, error) {
+	d := &decision{deployment: e.own}
+	if len(ro.deployments) == 0 {
+		d.era = e.own.buckets
+		return d, e.notePipeline(ctx)
+	}
+	current := ro.deployments[len(ro.deployments)-1]
+	if current.same(e.own) {
+		return nil, nil
+	}
+	var shape plan.Shape
+	if err := json.Unmarshal(current.shape, &shape); err != nil {
+		return nil, fmt.Errorf("the stored plan: %w: %w", wire.ErrCorrupt, err)
+	}
+	if err := plan.Compare(shape, e.cfg.Plan.Shape()).Err(); err != nil {
+		return nil, fmt.Errorf("%w: %w", ErrRefused, err)
+	}
+	outgoing := slices.ContainsFunc(ro.deployments, e.own.same) && e.cfg.Overlap > 0 && e.now()-current.clock < e.cfg.Overlap.Microseconds()
+	if outgoing || e.cfg.Guest {
+		return nil, nil
+	}
+	return d, e.notePipeline(ctx)
+}
+
+// text is a note that is only bytes.
+type text []byte
+
+func (t *text) Fields(c *wire.Codec) { wire.Text(c, t) }
+
+// pipelineNote is where a pipeline file is kept for those who know no more than its name, or not even that.
+func pipelineNote(name string) string { return "pipeline:" + name }
+
+func (e *Engine) notePipeline(ctx context.Context) error {
+	body := wire.Marshal(noteKind, (*text)(&e.own.text))
+	for _, name := range []string{e.cfg.Plan.Pipeline.Name, ""} {
+		if err := e.cfg.Stores.Log.PutNote(ctx, pipelineNote(name), body); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// StoredPipeline returns the pipeline file that was last deployed under a name, or store.ErrNotFound.
+// The empty name stands for whichever pipeline that was on these stores.
+func StoredPipeline(ctx context.Context, stores store.Stores, name string) ([]byte, error) {
+	var file text
+	if err := readNote(ctx, stores.Log, pipelineNote(name), noteKind, &file); err != nil || len(file) > 0 {
+		return file, err
+	}
+	return nil, store.ErrNotFound
+}

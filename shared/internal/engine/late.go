@@ -1,0 +1,193 @@
+package engine
+
+import (
+	"bytes"
+	"context"
+	"errors"
+	"slices"
+	"time"
+
+	"github.com/tidemark-stream/tidemark/shared/internal/operator"
+	"github.com/tidemark-stream/tidemark/shared/internal/pipeline"
+	"github.com/tidemark-stream/tidemark/shared/internal/wire"
+)
+
+// correction is an item of the reconciler's log for one bucket.
+type correction struct {
+	slot    uint64 // not stored
+	clock   int64
+	through uint64 // the late entries of the epochs up to this one have been dealt with
+	totals  Counts
+	outbox  outbox
+}
+
+func (c *correction) Fields(codec *wire.Codec) {
+	wire.Int(codec, &c.clock)
+	wire.Uint(codec, &c.through)
+	c.totals.fields(codec)
+	c.outbox.Fields(codec)
+}
+
+func (b bucket) lastCorrection(ctx context.Context) (*correction, error) {
+	item, err := b.corrections().last(ctx)
+	if err != nil {
+		return nil, err
+	}
+	c := &correction{slot: item.Slot}
+	return c, b.corrections().decode(item, correctionKind, c)
+}
+
+// Late corrects the closed results that late events have touched.
+func (e *Engine) Late(ctx context.Context, until time.Time) (Outcome, error) {
+	var out Outcome
+	ro, err := e.enroll(ctx, false)
+	if err != nil || ro.paused {
+		return out, err
+	}
+	for _, b := range e.inTurn(e.buckets(ro), until) {
+		if out.More = out.More || e.past(until) && out.Commits > 0; !out.More {
+			err = errors.Join(err, afresh(func() error {
+				done, err := b.reconcile(ctx, until, &out)
+				out.More = !done && err == nil
+				return err
+			}))
+		}
+	}
+	if err == nil && !out.More && e.cfg.Plan.Pipeline.Late.Policy == pipeline.Reconcile {
+		err = e.drainNotices(ctx, until)
+	}
+	return out, err
+}
+
+// inTurn starts from any of the buckets if time may run out, so that none always comes last.
+func (e *Engine) inTurn(buckets []bucket, until time.Time) []bucket {
+	if until.IsZero() {
+		return buckets
+	}
+	first := e.cfg.Rand() % uint64(len(buckets))
+	return slices.Concat(buckets[first:], buckets[:first])
+}
+
+// reconcile commits and delivers corrections for the epochs that there are when it begins.
+func (b bucket) reconcile(ctx context.Context, until time.Time, out *Outcome) (done bool, err error) {
+	head, err := b.lastEpoch(ctx)
+	if err != nil {
+		return false, err
+	}
+	last, err := b.lastCorrection(ctx)
+	if err != nil {
+		return false, err
+	}
+	var post courier
+	for worked := false; ; worked = true {
+		if done, err := post.deliver(ctx, delivery{b.corrections(), last.slot, last.clock, &last.outbox}, until, out); err != nil || !done {
+			return false, err
+		}
+		if done = head.lastLate <= last.through; done || worked && b.past(until) {
+			return done, post.save(ctx, b.corrections())
+		}
+		if last, err = b.correct(ctx, last, head.lastLate, until, out); err != nil {
+			return false, err
+		}
+		post.expect(last.slot)
+	}
+}
+
+// correct replays epochs towards a slot, and commits what their late entries change of closed results.
+// It computes each result again from the state, and never adds to what was published.
+func (b bucket) correct(ctx context.Context, last *correction, goal uint64, until time.Time, out *Outcome) (*correction, error) {
+	r, err := b.beforeLate(ctx, last.through)
+	if err != nil {
+		return nil, err
+	}
+	box := b.newPacker()
+	newest := coalescer{index: map[string]int{}, every: box.chunk.changelog}
+	err = r.follow(ctx, follower{
+		visit: func(ep *epoch, delta operator.Delta) {
+			if ep.lastLate == ep.slot() && ep.slot() > last.through {
+				t := box.turn(ep, ep.revisionOf)
+				t.Emit = func(c *operator.Change) { newest.add(c, ep.revisionOf(c.Timing)) }
+				r.step.Correct(r.state, delta, &t)
+			}
+		},
+		enough: func() bool {
+			tired := len(newest.changes) >= b.cfg.Limits.Changes || r.full() || b.past(until)
+			return r.head.slot() >= goal || tired && r.head.lastLate > last.through
+		},
+	})
+	if err != nil {
+		return nil, err
+	}
+	if r.head.lastLate <= last.through {
+		return nil, b.epochs().missing(goal)
+	}
+	for i := range newest.changes {
+		box.publish(&newest.changes[i].Change, newest.changes[i].revision)
+	}
+	next := &correction{slot: last.slot + 1, clock: b.now(), through: r.head.slot(), totals: last.totals}
+	if next.outbox, err = box.stow(ctx, b.corrections(), next.slot); err != nil {
+		return nil, err
+	}
+	next.totals.add(box.counts)
+	if err := b.corrections().commit(ctx, next.slot, wire.Marshal(correctionKind, next)); err != nil {
+		return nil, err
+	}
+	if out.committed(box.counts); !r.full() {
+		b.reseat(seat{b.name, true}, r)
+	}
+	return next, nil
+}
+
+// beforeLate returns a replica that holds no late entry from after an epoch.
+func (b bucket) beforeLate(ctx context.Context, through uint64) (*replica, error) {
+	if r := b.unseat(ctx, seat{b.name, true}); r != nil && r.head.lastLate <= through {
+		return r, nil
+	}
+	manifests, err := b.manifests(ctx)
+	if err != nil {
+		return nil, err
+	}
+	base := manifests[reconcilerBase(manifests, through)]
+	if base.epoch.lastLate > through { // another reconciler has gone on, and compaction after it
+		return nil, b.snapshots().missing(base.slot - 1)
+	}
+	return b.open(ctx, base, nil)
+}
+
+// reconcilerBase returns the index of the newest snapshot that the reconciler can start from.
+func reconcilerBase(manifests []*manifest, through uint64) int {
+	i := len(manifests) - 1
+	for i > 0 && manifests[i].epoch.lastLate > through {
+		i--
+	}
+	return i
+}
+
+// coalescer keeps only the last change to each row, since a hot window may be late in every epoch.
+type coalescer struct {
+	every   bool // keep them all, for a changelog
+	changes []revised
+	index   map[string]int
+	name    []byte
+}
+
+type revised struct {
+	operator.Change
+	revision uint64
+}
+
+func (co *coalescer) add(c *operator.Change, revision uint64) {
+	kept := revised{*c, revision}
+	kept.Key, kept.Suffix, kept.Row, kept.Before = bytes.Clone(c.Key), bytes.Clone(c.Suffix), bytes.Clone(c.Row), nil
+	if co.every {
+		kept.Before = bytes.Clone(c.Before)
+	} else {
+		co.name = appendName(co.name[:0], c.Name)
+		if i, seen := co.index[string(co.name)]; seen {
+			co.changes[i] = kept
+			return
+		}
+		co.index[string(co.name)] = len(co.changes)
+	}
+	co.changes = append(co.changes, kept)
+}

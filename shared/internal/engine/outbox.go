@@ -1,0 +1,120 @@
+package engine
+
+import (
+	"context"
+	"fmt"
+	"slices"
+
+	"github.com/tidemark-stream/tidemark/shared/internal/change"
+	"github.com/tidemark-stream/tidemark/shared/internal/operator"
+	"github.com/tidemark-stream/tidemark/shared/internal/pipeline"
+	"github.com/tidemark-stream/tidemark/shared/internal/watermark"
+	"github.com/tidemark-stream/tidemark/shared/internal/wire"
+)
+
+// outbox is all that an epoch or a correction has to send. It is committed before any of it is sent,
+// so whoever sends it again sends the same.
+type outbox struct {
+	kinds   []wire.Kind // of each parcel
+	parcels bundle
+	// fresh is the parcels before they were sealed, for the instance that made them. It is not stored.
+	fresh [][]byte
+}
+
+func (o *outbox) Fields(c *wire.Codec) {
+	wire.Each(c, &o.kinds, func(k *wire.Kind) { wire.Uint(c, k) })
+	o.parcels.Fields(c)
+}
+
+const (
+	// chunkBytes is the size from which a parcel of changes takes no more.
+	chunkBytes = 4 << 20
+	// routedPerParcel is how many late events are sent between two looks at the clock.
+	routedPerParcel = 500
+)
+
+// packer fills an outbox, and counts what goes into it.
+type packer struct {
+	*Engine
+	box    outbox
+	counts Counts
+
+	chunk        chunkWriter
+	dead, routed letters
+}
+
+func (e *Engine) newPacker() *packer {
+	p := e.cfg.Plan
+	return &packer{Engine: e, chunk: chunkWriter{key: p.Key, columns: p.Result, changelog: p.Pipeline.Output == pipeline.Changelog}}
+}
+
+// turn returns an operator's view of an epoch, which publishes to the packer.
+func (p *packer) turn(ep *epoch, revision func(change.Timing) uint64) operator.Turn {
+	return operator.Turn{
+		Marks: ep.marks, Now: ep.clock, Serial: ep.revision, Closing: watermark.Dawn, Limit: p.cfg.Limits.Changes, Timing: change.OnTime,
+		Emit: func(c *operator.Change) { p.publish(c, revision(c.Timing)) },
+		Fail: func(json []byte, reason error) { p.bury(letter{clock: ep.clock, reason: reason.Error(), data: json}) },
+	}
+}
+
+func (p *packer) publish(c *operator.Change, revision uint64) {
+	if p.counts.Changes++; c.Timing == change.Late {
+		p.counts.Corrections++
+	}
+	if p.chunk.add(c, revision); p.chunk.changes >= p.cfg.Limits.Chunk || len(p.chunk.body) >= chunkBytes {
+		p.cut()
+	}
+}
+
+// cut ends the parcel of changes in hand.
+func (p *packer) cut() {
+	if p.chunk.changes > 0 {
+		p.add(changesKind, p.chunk.finish())
+	}
+}
+
+// takeChanges removes and returns the parcels of changes, for a caller that sends them uncommitted.
+func (p *packer) takeChanges() [][]byte {
+	p.cut()
+	chunks := p.box.fresh
+	p.box = outbox{}
+	return chunks
+}
+
+func (p *packer) bury(dead ...letter) {
+	for _, l := range dead {
+		p.dead, p.counts.Dead = append(p.dead, l), p.counts.Dead+max(l.combined, 1)
+	}
+}
+
+func (p *packer) route(late letter) {
+	p.routed, p.counts.Routed = append(p.routed, late), p.counts.Routed+max(late.combined, 1)
+}
+
+// notify tells the side queue that an epoch has left results to be corrected.
+func (p *packer) notify(bucket string, slot uint64) {
+	p.add(noticeKind, fmt.Appendf(nil, `%s{"bucket":%q,"epoch":%d}}`, noticePrefix, bucket, slot))
+}
+
+func (p *packer) add(kind wire.Kind, parcel []byte) {
+	p.box.kinds, p.box.fresh = append(p.box.kinds, kind), append(p.box.fresh, parcel)
+}
+
+// stow returns the outbox, for an item that is about to be committed in a slot.
+func (p *packer) stow(ctx context.Context, j journal, slot uint64) (outbox, error) {
+	if p.cut(); len(p.dead) > 0 {
+		p.add(deadKind, wire.Pack(nil, &p.dead))
+	}
+	for some := range slices.Chunk(p.routed, routedPerParcel) {
+		p.add(routedKind, wire.Pack(nil, &some))
+	}
+	sealed := make([][]byte, len(p.box.fresh))
+	err := p.each(ctx, len(sealed), func(_ context.Context, i int) error {
+		sealed[i] = wire.Seal(make([]byte, 0, len(p.box.fresh[i])/2), p.box.kinds[i], p.box.fresh[i])
+		return nil
+	})
+	if err == nil {
+		p.box.parcels, err = j.stow(ctx, slot, sealed...)
+	}
+	return p.box, err
+}

@@ -1,0 +1,51 @@
+package engine
+
+import (
+	"time"
+
+	"github.com/tidemark-stream/tidemark/shared/internal/wire"
+)
+
+// Outcome says what a step did.
+type Outcome struct {
+	Commits int
+	Counts  Counts // what these commits added
+	// More means that the time was up, or a lease was held, with work left. A wake has been sent if one is needed.
+	More bool
+	// Watermark is the least over the buckets worked on. It is zero if there is none yet.
+	Watermark time.Time
+	// Backlog is the age of the newest segment that was taken in, if more were waiting.
+	Backlog time.Duration
+
+	observed bool // Watermark has been set
+}
+
+func (o *Outcome) committed(counts Counts) {
+	o.Commits++
+	o.Counts.add(counts)
+}
+
+func (o *Outcome) observe(watermark int64) {
+	if t := timeOf(watermark); !o.observed || t.Before(o.Watermark) {
+		o.Watermark, o.observed = t, true
+	}
+}
+
+// Counts is what became of events. Events includes the late ones and the duplicates, and no record that was dead on arrival.
+type Counts struct {
+	Events, Skipped, Late, Dropped, Routed, Duplicates, Dead uint64
+	Changes, Corrections                                     uint64 // Changes includes Corrections
+}
+
+func (c *Counts) all() []*uint64 {
+	return []*uint64{&c.Events, &c.Skipped, &c.Late, &c.Dropped, &c.Routed, &c.Duplicates, &c.Dead, &c.Changes, &c.Corrections}
+}
+
+func (c *Counts) add(more Counts) {
+	own := c.all()
+	for i, n := range more.all() {
+		*own[i] += *n
+	}
+}
+
+func (c *Counts) fields(codec *wire.Codec) { wire.Uint(codec, c.all()...) }

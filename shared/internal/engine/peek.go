@@ -1,0 +1,61 @@
+package engine
+
+import (
+	"context"
+	"fmt"
+
+	"github.com/tidemark-stream/tidemark/shared/internal/change"
+	"github.com/tidemark-stream/tidemark/shared/internal/operator"
+	"github.com/tidemark-stream/tidemark/shared/internal/run"
+	"github.com/tidemark-stream/tidemark/shared/internal/watermark"
+)
+
+// Peek writes to a sink the rows that are open and unpublished, as they stand. It commits nothing.
+func (e *Engine) Peek(ctx context.Context, sink change.Sink) error {
+	ro, err := e.roster(ctx)
+	if err != nil || ro.paused {
+		return err
+	}
+	for _, b := range e.buckets(ro) {
+		if err := afresh(func() error { return b.peek(ctx, sink) }); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+func (b bucket) peek(ctx context.Context, sink change.Sink) error {
+	r, err := b.current(ctx)
+	if err != nil {
+		return err
+	}
+	next, box := r.head.successor(b.now(), 0), b.newPacker()
+	next.marks = b.marksAfter(r.head, r.step.Closes())
+	t := box.turn(next, func(change.Timing) uint64 { return next.revisionOf(change.Late) })
+	if t.Timing = change.Early; b.keys.Has(run.Hash(nil)) {
+		r.step.Unfed(r.state, &t)
+	}
+	p, at := b.cfg.Plan, r.head.fired
+	if published := p.Aggregate != nil && r.step.Early(); published || !r.step.Closes() && p.Process == nil {
+		at = operator.Through(watermark.Forever)
+	}
+	for n := 0; ; {
+		at = r.step.Fire(r.state, at, watermark.Forever, &t)
+		if err := r.err(); err != nil {
+			return err
+		}
+		for _, chunk := range box.takeChanges() {
+			n++
+			if err := b.withBatch(chunk, fmt.Sprintf("%s-peek-%d", b.name, n), next.clock, func(batch *change.Batch) error {
+				_, err := sink.Write(ctx, batch)
+				return err
+			}); err != nil {
+				return err
+			}
+		}
+		if at == operator.Through(watermark.Forever) {
+			r.release()
+			return nil
+		}
+	}
+}

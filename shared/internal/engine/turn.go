@@ -1,0 +1,203 @@
+package engine
+
+import (
+	"context"
+	"fmt"
+	"time"
+
+	"github.com/tidemark-stream/tidemark/shared/internal/change"
+	"github.com/tidemark-stream/tidemark/shared/internal/operator"
+	"github.com/tidemark-stream/tidemark/shared/internal/pipeline"
+	"github.com/tidemark-stream/tidemark/shared/internal/run"
+	"github.com/tidemark-stream/tidemark/shared/internal/watermark"
+	"github.com/tidemark-stream/tidemark/shared/internal/wire"
+)
+
+// order is what an epoch is asked to do.
+type order struct {
+	wake  Wake
+	heads map[int]uint64 // as Redis has them; nil to read every log
+	// upTo, if set, is the last slot to take of each partition.
+	upTo func(partition int) uint64
+
+	// For the continuous trigger.
+	reserve   uint64
+	force     bool    // commit even if nothing happens
+	previewed *packer // the segments' changes have been published, and this accounts for them
+
+	// For rescaling.
+	seal bool
+	goal *epoch // where a sealed bucket is to end
+}
+
+// turn is the making of one epoch.
+type turn struct {
+	*replica
+	order
+	ro     *roster
+	next   *epoch
+	loads  []*load
+	unread []unread // by partition
+
+	op      operator.Turn
+	out     *packer
+	written run.Set
+}
+
+// advance commits the next epoch, if there is anything for one to do. The head must have been delivered.
+func (r *replica) advance(ctx context.Context, ro *roster, o order, out *Outcome) (committed bool, err error) {
+	t := r.begin(ro, o)
+	if !r.head.firing() {
+		if !t.triggered() {
+			return false, nil
+		}
+		if !o.seal {
+			if err := t.gather(ctx); err != nil {
+				return false, err
+			}
+		}
+		t.takeIn()
+	}
+	if !t.eventful() {
+		return false, r.err()
+	}
+	t.next.fired = r.step.Fire(r.state, t.next.fired, t.next.target, &t.op)
+	t.keepWritten()
+	r.step.Settle(r.state, t.next.settled())
+	if err := t.commit(ctx); err != nil {
+		return false, err
+	}
+	if out.committed(t.out.counts); t.next.backlog && len(t.loads) > 0 {
+		out.Backlog = time.Duration(t.next.clock-t.loads[len(t.loads)-1].clock) * time.Microsecond
+	}
+	return true, nil
+}
+
+func (r *replica) begin(ro *roster, o order) *turn {
+	t := &turn{replica: r, order: o, ro: ro, next: r.head.successor(r.now(), len(ro.members)), unread: make([]unread, len(ro.members)), out: o.previewed}
+	if t.out == nil {
+		t.out = r.newPacker()
+	}
+	next, complete := t.next, r.cfg.Plan.Pipeline.Output == pipeline.Complete
+	if next.target == watermark.Forever && !complete { // it was complete before this deployment, so nothing has closed
+		next.target, next.fired = watermark.Dawn, operator.Through(watermark.Dawn)
+	}
+	next.marks, next.reserve, next.sealed = r.marksAfter(next, r.step.Closes()), o.reserve, next.sealed || o.seal
+	t.op = t.out.turn(next, next.revisionOf)
+	if complete {
+		t.op.Timing = change.Early
+	}
+	return t
+}
+
+// triggered reports whether the trigger allows new input.
+func (t *turn) triggered() bool {
+	trigger := t.cfg.Plan.Pipeline.Trigger
+	if trigger.Kind != pipeline.Interval || t.wake.Now || t.head.backlog {
+		return true
+	}
+	every := max(trigger.Every.Microseconds(), 1)
+	return t.next.clock/every > t.head.clock/every
+}
+
+// takeIn adds the loads to the state, publishes what they change, and moves time on.
+func (t *turn) takeIn() {
+	next := t.next
+	for _, l := range t.loads {
+		next.partitions[l.partition].reached, next.ended = l.reached, false
+		if t.observeDelays(l.segment); t.first() {
+			t.out.counts.add(Counts{Events: l.events, Skipped: l.skipped})
+			t.out.bury(l.deaths...)
+		}
+	}
+	reach := t.raiseWatermark()
+	if len(t.loads) > 0 {
+		delta, state := t.admit(next.marks, t.loads, t.dealWithLate), operator.View{t.state}
+		if !delta.Late.Empty() && t.step.Corrects(next.marks) {
+			next.lastLate = next.slot()
+			t.out.notify(t.name, next.slot())
+		}
+		t.out.counts.Duplicates += t.step.Duplicates(state, delta)
+		if t.op.Closing = next.watermark; t.previewed == nil {
+			t.step.Update(state, delta, &t.op)
+		}
+		t.step.Absorb(t.state, delta)
+		t.keepWritten()
+		t.measure()
+	}
+	t.setTarget(reach)
+}
+
+// dealWithLate applies the policy to an entry that is not on time.
+func (t *turn) dealWithLate(l *load, s *straggler, verdict operator.Verdict) {
+	events, marks := operator.Events(s.Value), t.next.marks
+	t.out.counts.Late += events
+	if marks.Policy == pipeline.Drop {
+		t.out.counts.Dropped += events
+	}
+	if events == 0 || marks.Policy != pipeline.Route && verdict != operator.Expired {
+		return
+	}
+	from := t.ro.members[l.partition]
+	late := letter{clock: t.next.clock, source: from.Source, partition: s.partition, position: s.position, data: s.data, time: s.Time}
+	if s.position == "" {
+		late.partition, late.position = from.Name, from.Kind.Format(l.first)+" to "+from.Kind.Format(l.cursor.Position)
+		late.combined, late.data = events, t.step.DescribeEntry(s.Placed)
+	}
+	if verdict == operator.Expired {
+		late.reason = fmt.Sprintf("the event is from %s, and results up to %s can no longer be corrected: raise late.retention to allow for later ones",
+			timeOf(s.Time).Format(time.RFC3339), timeOf(marks.Horizon).Format(time.RFC3339))
+		t.out.bury(late)
+	} else {
+		t.out.route(late)
+	}
+}
+
+func (t *turn) keepWritten() {
+	t.state.AddAll(&t.op.Written)
+	t.written.AddAll(&t.op.Written)
+	t.op.Written = run.Set{}
+}
+
+func (t *turn) measure() {
+	if !t.cfg.MeasureState {
+		return
+	}
+	var size uint64
+	for pane, section := range t.state.All() {
+		if t.step.Open(pane, t.next.marks.Fired) {
+			size += uint64(section.StoredSize())
+		}
+	}
+	t.next.peakBytes = max(t.next.peakBytes, size)
+}
+
+// eventful reports whether the epoch is worth a write.
+func (t *turn) eventful() bool {
+	was, is := t.head, t.next
+	return t.force || len(t.loads) > 0 || is.firing() || is.watermark != was.watermark || is.horizon != was.horizon || is.sealed != was.sealed
+}
+
+func (t *turn) commit(ctx context.Context) (err error) {
+	next := t.next
+	if err := t.err(); err != nil {
+		return err
+	}
+	if err := t.stowWritten(ctx, next, &t.written); err != nil {
+		return err
+	}
+	if next.outbox, err = t.out.stow(ctx, t.epochs(), next.slot()); err != nil {
+		return err
+	}
+	next.totals.add(t.out.counts)
+	next.item.Body = wire.Marshal(epochKind, next)
+	if err := t.epochs().commit(ctx, next.slot(), next.item.Body); err != nil {
+		return err
+	}
+	if progress := t.cfg.Stores.Progress; progress != nil && next.watermark > t.head.watermark {
+		_ = progress.RaiseWatermark(ctx, t.scope, next.watermark) // only a hint: see currentWatermark
+	}
+	t.head = next
+	t.courier.expect(next.slot())
+	return nil
+}

@@ -40,7 +40,7 @@ func (s scope) aggregate(n *sql.Call) (*expr.Expr, error) {
 			return nil, err
 		}
 	}
-	shown := bound.write(n, args, (*expr.Expr).String, "1")
+	shown := bound.write(n, shownArguments(n.Name, args), (*expr.Expr).String, "1")
 	if countsRows(n, args) {
 		args = nil
 	} else if n.IgnoreNulls && len(args) == 1 && !strings.HasPrefix(n.Name, "collect_") {
@@ -71,6 +71,23 @@ func (s scope) callArguments(n *sql.Call) ([]*expr.Expr, error) {
 	}
 	args, _, err := s.arguments(n)
 	return args, err
+}
+
+// shownArguments returns the arguments that Spark writes in the name of a call, which has some defaults and lacks some flags.
+func shownArguments(name string, args []*expr.Expr) []*expr.Expr {
+	if len(args) != 2 {
+		return args
+	}
+	switch name {
+	case "percentile_approx", "approx_percentile":
+		return append(slices.Clip(args), textLiteral("10000"))
+	case "percentile":
+		return append(slices.Clip(args), textLiteral("1"))
+	case "first", "last", "any_value", "first_value", "last_value", "approx_count_distinct":
+		return args[:1]
+	default:
+		return args
+	}
 }
 
 // countsRows reports whether a call is count(1) or the like.
@@ -134,4 +151,20 @@ func (c *call) input(arg *expr.Expr, t value.Type) (_ *expr.Expr, err error) {
 func (c *call) equals(other *call) bool {
 	return strings.HasPrefix(other.signature, c.signature) && c.Result.Equal(other.Result) && slices.EqualFunc(c.args, other.args, same) &&
 		(c.filter == nil) == (other.filter == nil) && (c.filter == nil || same(c.filter, other.filter))
+}
+
+// lowerCalls adds what the calls read to the columns of a row, and points them into it.
+func (g *grouping) lowerCalls(columns *[]*expr.Expr) []Call {
+	var calls []Call
+	for _, call := range g.calls {
+		lowered := Call{Func: call.Func, Filter: -1, Signature: call.signature}
+		for _, arg := range call.args {
+			lowered.Args = append(lowered.Args, include(columns, arg))
+		}
+		if call.filter != nil {
+			lowered.Filter = include(columns, call.filter)
+		}
+		calls = append(calls, lowered)
+	}
+	return calls
 }

@@ -6,7 +6,6 @@ import (
 	"strings"
 
 	"github.com/tidemark-stream/tidemark/shared/internal/expr"
-	"github.com/tidemark-stream/tidemark/shared/internal/pipeline"
 	"github.com/tidemark-stream/tidemark/shared/internal/sql"
 	"github.com/tidemark-stream/tidemark/shared/internal/value"
 )
@@ -69,7 +68,7 @@ func (set variables) has(v *expr.Expr) bool { return set[v.Index()] }
 type flow struct {
 	// The origin is one of these four.
 	source   *Source
-	table    *pipeline.Table
+	table    *table
 	grouping *grouping
 	pairing  *pairing
 

@@ -21,7 +21,7 @@ type grouping struct {
 	// The variables of the row that it yields are these, then those of the calls.
 	keyVariables []*expr.Expr
 	start, end   *expr.Expr
-	clock        *expr.Expr
+	clock        *expr.Expr // nil for a table
 
 	keyNames []string
 	mentions []column // the names that SELECT and HAVING use outside aggregate functions, for messages
@@ -33,18 +33,18 @@ func chained(at sql.Node) error {
 }
 
 func (c *compiler) newGrouping(at sql.Node, input *relation) (*grouping, error) {
-	if input.table != nil {
-		return nil, sql.Errorf(at, "a table cannot be aggregated by itself; join it to a source first, or store its file aggregated")
-	}
 	if input.stateful() {
 		return nil, chained(at)
 	}
-	return &grouping{
+	g := &grouping{
 		input: input,
 		start: c.declare("start", timestampType, variable{label: "window.start"}),
 		end:   c.declare("end", timestampType, variable{label: "window.end"}),
-		clock: c.declare("now", timestampType, variable{label: "now()"}),
-	}, nil
+	}
+	if input.clock != nil {
+		g.clock = c.declare("now", timestampType, variable{label: "now()"})
+	}
+	return g, nil
 }
 
 // group binds a SELECT that aggregates.
@@ -158,7 +158,7 @@ func (c *compiler) addItem(g *grouping, s scope, item sql.Item) error {
 
 // addKey groups by an expression. To group by a window's start or end is to group by the window.
 func (c *compiler) addKey(g *grouping, at sql.Node, e *expr.Expr) error {
-	if root := pathRoot(e); root != nil && c.variable(root).window != nil {
+	if root := pathRoot(e); root != nil && c.variable(root).window != nil && g.input.table == nil {
 		w := c.variable(root).window
 		if g.window != nil && g.window != w {
 			return sql.Errorf(at, "a query groups by one window; run a pipeline for each")
@@ -196,6 +196,9 @@ func (g *grouping) row() []*expr.Expr {
 // results returns the relation that follows an aggregate, given its columns and condition in terms of the input.
 func (c *compiler) results(g *grouping, columns []column, having *column) (*relation, error) {
 	r := &relation{flow: &flow{grouping: g, clock: g.clock}}
+	if t := g.input.table; t != nil {
+		r.flow = &flow{record: g.row(), table: &table{t.Ident, func() ([]value.Row, error) { return c.aggregateTable(g) }}}
+	}
 	for _, col := range columns {
 		if i := indexOf(g.keys, col.value); i >= 0 {
 			g.keyNames[i] = col.Name
@@ -243,9 +246,9 @@ func (c *compiler) regroup(g *grouping, col column) (*expr.Expr, error) {
 	if err != nil {
 		return nil, placed(col, err)
 	}
-	available, ungrouped := variablesIn(append(g.row(), g.clock)...), (*expr.Expr)(nil)
+	available, ungrouped := variablesIn(g.row()...), (*expr.Expr)(nil)
 	eachPath([]*expr.Expr{e}, func(path, root *expr.Expr) {
-		if !available.has(root) {
+		if !available.has(root) && (g.clock == nil || !same(root, g.clock)) {
 			ungrouped = cmp.Or(ungrouped, path)
 		}
 	})
@@ -276,15 +279,8 @@ func (c *compiler) splitAggregate(r *relation) ([]*front, error) {
 			p.shape.Step = "session aggregate"
 		}
 	}
+	p.Aggregate.Calls = g.lowerCalls(&f.columns)
 	for _, call := range g.calls {
-		lowered := Call{Func: call.Func, Filter: -1, Signature: call.signature}
-		for _, arg := range call.args {
-			lowered.Args = append(lowered.Args, include(&f.columns, arg))
-		}
-		if call.filter != nil {
-			lowered.Filter = include(&f.columns, call.filter)
-		}
-		p.Aggregate.Calls = append(p.Aggregate.Calls, lowered)
 		p.shape.Calls = append(p.shape.Calls, CallShape{call.signature, call.State})
 	}
 	f.schema = c.fields(f.columns)

@@ -6,35 +6,9 @@ import (
 	"strings"
 
 	"github.com/tidemark-stream/tidemark/shared/internal/expr"
-	"github.com/tidemark-stream/tidemark/shared/internal/pipeline"
 	"github.com/tidemark-stream/tidemark/shared/internal/sql"
 	"github.com/tidemark-stream/tidemark/shared/internal/value"
 )
-
-// scanTable starts a flow of a table's rows.
-func (c *compiler) scanTable(at sql.Node, table *pipeline.Table) (*relation, error) {
-	r := &relation{flow: &flow{table: table}}
-	prefix := c.unique(label(table.Name)) + "."
-	for _, f := range table.Schema {
-		v := c.declare(f.Name, f.Type, variable{label: prefix + label(f.Name)})
-		r.record = append(r.record, v)
-		r.columns = append(r.columns, column{Ident: sql.Ident{Name: f.Name}, qualifier: table.Name, value: v})
-	}
-	return r, c.spend(at, len(table.Schema))
-}
-
-func (c *compiler) load(table *pipeline.Table) ([]value.Row, error) {
-	rows, loaded := c.tables[table.Name]
-	if loaded || c.env.Table == nil {
-		return rows, nil
-	}
-	rows, err := c.env.Table(*table)
-	if err != nil {
-		return nil, loadError{fmt.Errorf("table %s: %w", table.Name, err)}
-	}
-	c.tables[table.Name] = rows
-	return rows, nil
-}
 
 // lookup is a step that joins a table, which is hashed by key when the plan is made.
 type lookup struct {
@@ -162,32 +136,22 @@ func (l *lookup) build(c *compiler) (*index, error) {
 	for _, v := range l.outputs {
 		outputs = append(outputs, c.variable(v).def)
 	}
-	outputs = append(outputs, trueLiteral) // so that even rows with no values can be counted
-	newFront, err := c.lower(l.table, l.table.record, inOrder(l.table.record), outputs)
+	rows, err := c.evaluate(l.table, outputs)
 	if err != nil {
 		return nil, err
 	}
-	rows, err := c.load(l.table.table)
-	if err != nil {
-		return nil, err
-	}
-	ix, run, types := &index{rows: map[string][]value.Row{}}, newFront(), typesOf(l.tableKeys)
-	for n, record := range rows {
-		made, err := run(nil, record)
-		if err != nil {
-			return nil, sql.Errorf(l, "row %d of the table %s: %v", n+1, l.table.table.Name, err)
+	ix, types := &index{rows: map[string][]value.Row{}}, typesOf(l.tableKeys)
+	for _, row := range rows {
+		key, ok := packKey(nil, types, row)
+		if ix.nullKey = ix.nullKey || !ok; !ok {
+			continue
 		}
-		for row := range slices.Chunk(made, len(outputs)) {
-			key, ok := packKey(nil, types, row)
-			if ix.nullKey = ix.nullKey || !ok; !ok {
-				continue
-			}
-			if l.single && ix.rows[string(key)] != nil && (l.kind == sql.Inner || l.kind == sql.LeftOuter) {
-				return nil, sql.Errorf(l, "after the stateful step a row must stay one result, but row %d of the table %s has the key of an earlier row; "+
-					"join it before, or make its keys unique", n+1, l.table.table.Name)
-			}
-			ix.rows[string(key)] = append(ix.rows[string(key)], row[len(types):])
+		if l.single && ix.rows[string(key)] != nil && (l.kind == sql.Inner || l.kind == sql.LeftOuter) {
+			keyType := value.StructOf(c.fields(l.tableKeys)...)
+			return nil, sql.Errorf(l, "after the stateful step a row must stay one result, but the table %s has several rows for the key %s; "+
+				"join it before, or make its keys unique", l.table.table.Name, value.AppendJSON(nil, &keyType, value.OfList(row[:len(types)])))
 		}
+		ix.rows[string(key)] = append(ix.rows[string(key)], row[len(types):])
 	}
 	return ix, nil
 }

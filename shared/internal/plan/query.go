@@ -85,6 +85,12 @@ func (c *compiler) from(node sql.Relation, with *named) (*relation, error) {
 			return nil, err
 		}
 		return r, r.rename(n.Alias)
+	case *sql.Values:
+		r, err := c.scanValues(n)
+		if err != nil {
+			return nil, err
+		}
+		return r, r.rename(n.Alias)
 	case *sql.Lateral:
 		r, err := c.from(n.Input, with)
 		if err != nil {
@@ -116,9 +122,9 @@ func (c *compiler) relationNamed(name sql.Ident, with *named) (*relation, error)
 			return c.scanSource(name, source)
 		}
 	}
-	for i, table := range c.pipeline.Tables {
+	for _, table := range c.pipeline.Tables {
 		if valid = append(valid, table.Name); name.Is(table.Name) {
-			return c.scanTable(name, &c.pipeline.Tables[i])
+			return c.scanFile(name, table)
 		}
 	}
 	return nil, sql.Errorf(name, "unknown source or table %q%s", name.Name, suggest.Hint(name.Name, valid))
@@ -179,17 +185,15 @@ func (s scope) item(item sql.Item) ([]column, error) {
 	if err != nil {
 		return nil, err
 	}
-	name := sql.Ident{Pos: item.Expr.At()}
+	name := sql.Ident{Pos: item.Expr.At(), Name: e.String()}
 	node := item.Expr
 	if cast, ok := node.(*sql.Cast); ok { // which keeps the name of a column
 		node = cast.Of
 	}
-	if own, ok := ownName(node); item.Aliases != nil {
+	if own, ok := node.(*sql.Name); item.Aliases != nil {
 		name = item.Aliases[0]
 	} else if ok {
-		name.Name = own
-	} else {
-		name.Name = e.Name()
+		name.Name = own.Parts[len(own.Parts)-1].Name
 	}
 	if e.String() != name.Name {
 		e = e.As(name.Name)

@@ -53,6 +53,11 @@ var results = []struct{ query, want string }{
 	{"SELECT id FROM events WHERE id NOT IN (SELECT id FROM users)", ""},
 	{"SELECT id FROM events WHERE id NOT IN (SELECT id FROM users WHERE rate > 0)", "c"},
 	{"SELECT id FROM events e WHERE NOT EXISTS (SELECT 1 FROM users WHERE id = e.id AND rate > 2)", "a; c; -"},
+	{"SELECT id, name FROM events JOIN (VALUES ('a', 1), ('b', 2.5)) AS v (id, name) USING (id)", "a 1.0; b 2.5"},
+	{"SELECT id FROM events WHERE n IN (SELECT * FROM VALUES 1, 4)", "a; c"},
+	{"SELECT id FROM events JOIN (SELECT DISTINCT id FROM users) USING (id)", "a; b"},
+	{"SELECT id, r FROM events JOIN (SELECT id, max(rate) r FROM users GROUP BY id HAVING count(*) > 1) USING (id)", "b 4.0"},
+	{"SELECT id, c FROM events, (SELECT count(*) c FROM users WHERE rate > 9) WHERE n = c", "b 0"},
 
 	// Aggregates.
 	{"SELECT count(*) FROM events", "4"},
@@ -105,8 +110,10 @@ func TestColumnsAreNamedAsSparkNamesThem(t *testing.T) {
 		"SELECT window, window.end, count(*), sum(e.amount) FROM events e GROUP BY window(ts, '1 hour')":    "window; end; count(1); sum(amount)",
 		"SELECT count(DISTINCT id), max(who.name), sum(n) FILTER (WHERE id = 'a'), sum(n) / 2 FROM events":  "count(DISTINCT id); max(who.name); sum(n) FILTER (WHERE (id = a)); (sum(n) / 2)",
 		"SELECT session_window(ts, '1 minute'), avg(m) FROM (SELECT ts, n * 2 AS m FROM events) GROUP BY 1": "session_window; avg(m)",
-		"SELECT explode(items), explode(tags) FROM events":                                                  "col; key; value",
-		"SELECT * FROM orders JOIN users USING (id)":                                                        "id; order_id; at; total; region; rate",
+		"SELECT max(items[0].sku), percentile_approx(n, 0.5), first(id, true) FROM events":                  "max(items[0].sku); percentile_approx(n, 0.5, 10000); first(id)",
+		"SELECT items[0].sku FROM events":                  "items[0].sku",
+		"SELECT explode(items), explode(tags) FROM events": "col; key; value",
+		"SELECT * FROM orders JOIN users USING (id)":       "id; order_id; at; total; region; rate",
 	} {
 		if got := strings.Join(compile(t, query).Result.Names(), "; "); got != want {
 			t.Errorf("%s\ngot  %s\nwant %s", query, got, want)

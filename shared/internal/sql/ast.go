@@ -78,7 +78,7 @@ type Alias struct {
 	Columns []Ident
 }
 
-// Relation is what FROM reads: a *Table, a *Subquery, a *Join or a *Lateral.
+// Relation is what FROM reads: a *Table, a *Subquery, *Values, a *Join or a *Lateral.
 type Relation interface {
 	Node
 	relation()
@@ -94,6 +94,13 @@ type Table struct {
 type Subquery struct {
 	Pos
 	Query *Select
+	Alias Alias
+}
+
+// Values is a table that is written out. It has at least one row, and all are of one length.
+type Values struct {
+	Pos
+	Rows  [][]Expr
 	Alias Alias
 }
 
@@ -131,6 +138,7 @@ type Lateral struct {
 
 func (*Table) relation()    {}
 func (*Subquery) relation() {}
+func (*Values) relation()   {}
 func (*Join) relation()     {}
 func (*Lateral) relation()  {}
 

@@ -225,6 +225,8 @@ func (p *parser) relation() Relation {
 			return &Subquery{at, &Select{Pos: at, Items: []Item{{Expr: &Star{Pos: at}}}, From: inner}, alias}
 		}
 		return inner
+	case p.sees("VALUES") && (p.ahead(1).is("(") || p.ahead(1).kind == stringToken || p.ahead(1).kind == numberToken):
+		return p.values()
 	case p.accept("STREAM", "("):
 		name := p.ident()
 		p.expect(")")
@@ -238,6 +240,21 @@ func (p *parser) relation() Relation {
 		p.failf(name, "there are no databases or catalogs; write the name of the source or table alone")
 	}
 	return &Table{name, p.alias()}
+}
+
+func (p *parser) values() Relation {
+	values := &Values{Pos: p.take().Pos}
+	for _, e := range list(p, p.expr) {
+		row := []Expr{e}
+		if tuple, ok := e.(*Call); ok && tuple.Name == "struct" && len(tuple.Args) > 0 {
+			row = tuple.Args
+		}
+		if values.Rows = append(values.Rows, row); len(row) != len(values.Rows[0]) {
+			p.failf(e, "this row has %d values, and the first has %d", len(row), len(values.Rows[0]))
+		}
+	}
+	values.Alias = p.alias()
+	return values
 }
 
 func (p *parser) alias() Alias {

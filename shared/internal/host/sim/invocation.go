@@ -1,0 +1,200 @@
+package sim
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"iter"
+	"maps"
+	"slices"
+	"time"
+
+	"github.com/tidemark-stream/tidemark/shared/internal/engine"
+	"github.com/tidemark-stream/tidemark/shared/internal/record"
+	"github.com/tidemark-stream/tidemark/shared/internal/store/intercept"
+)
+
+// Function names a pool of instances.
+type Function string
+
+// The four functions, and the command that someone runs against the stack.
+const (
+	Ingest    Function = "ingest"
+	Aggregate Function = "aggregate"
+	Late      Function = "late"
+	Compact   Function = "compact"
+	Command   Function = "command"
+)
+
+// ErrTimeout is what the caller of an invocation hears once Timing.Timeout has passed. The invocation itself
+// goes on, which is the worst that a request in flight or a frozen process can do.
+var ErrTimeout = errors.New("sim: timed out")
+
+// Step is the work of an invocation. until is by the instance's own clock.
+type Step func(ctx context.Context, e *engine.Engine, until time.Time) error
+
+// Invocation is one call of a function.
+type Invocation struct {
+	Function Function
+	Batch    *record.Batch // if a mapping made the call
+	Wake     string        // the message, if the wake queue made the call
+	Cold     bool
+	Began    time.Time // after Timing.Launch
+	Ended    time.Time
+	Err      error
+
+	number   uint64
+	instance *instance
+	crashed  bool
+	// The coroutine. It yields each request, and finds the reply in it when it is resumed.
+	yield func(*call) bool
+	next  func() (*call, bool)
+	stop  func()
+	tell  func(error) // the caller, once
+}
+
+// call is a request whose invocation is suspended.
+type call struct {
+	*intercept.Request
+	apply func() error
+	reply error
+}
+
+// instance is a warm sandbox, which serves one invocation at a time.
+type instance struct {
+	engine  *engine.Engine
+	skew    time.Duration
+	retires time.Time // zero while its plan is the deployed one
+	serving *Invocation
+}
+
+// Invoke runs a step on a random instance of a function, and gives done its result. done may be nil.
+func (w *World) Invoke(function Function, step Step, done func(error)) {
+	w.invoke(&Invocation{Function: function}, step, done)
+}
+
+func (w *World) invoke(in *Invocation, step Step, done func(error)) {
+	in.tell = func(err error) {
+		if in.tell = func(error) {}; done != nil {
+			done(err)
+		}
+	}
+	if err := w.place(in); err != nil {
+		w.After(0, func() { in.tell(err) })
+		return
+	}
+	w.events++
+	in.number, w.running[in] = w.events, struct{}{}
+	in.next, in.stop = iter.Pull(func(yield func(*call) bool) {
+		in.yield = yield
+		in.Err = step(context.Background(), in.instance.engine, w.now.Add(in.instance.skew+w.config.Timing.Stay))
+	})
+	var launch time.Duration
+	if w.config.Timing.Launch != nil {
+		launch = w.config.Timing.Launch(in, w.random)
+	}
+	w.After(launch, func() {
+		in.Began = w.now
+		if in.Function != Command {
+			w.After(w.config.Timing.Timeout, func() { in.tell(ErrTimeout) })
+		}
+		w.resume(in)
+	})
+}
+
+// place gives an invocation a warm instance if there is one, and otherwise a new one.
+func (w *World) place(in *Invocation) (err error) {
+	pool := slices.DeleteFunc(w.warm[in.Function], func(i *instance) bool { return !i.retires.IsZero() && !w.now.Before(i.retires) })
+	outgoing := len(pool) > 0 && !slices.ContainsFunc(pool, func(i *instance) bool { return i.retires.IsZero() })
+	if in.Cold = len(pool) == 0 || outgoing && w.chance(0.5); !in.Cold {
+		n := w.random.IntN(len(pool))
+		in.instance, pool = pool[n], slices.Delete(pool, n, n+1)
+		in.Cold = w.chance(w.Faults.Cold)
+	}
+	if w.warm[in.Function] = pool; in.Cold {
+		if in.instance, err = w.newInstance(); err != nil {
+			return err
+		}
+	}
+	in.instance.serving = in
+	return nil
+}
+
+func (w *World) newInstance() (i *instance, err error) {
+	i = &instance{skew: w.upTo(2*w.Faults.Skew) - w.Faults.Skew}
+	config, stores := w.config.Engine, w.Stores.Stores()
+	if stores.Wakes = (wakeQueue{w.Stores.Wakes, w}); w.config.NoRedis {
+		stores.Progress = nil
+	}
+	config.Stores, config.Sinks = intercept.Stores(stores, i.suspend), nil
+	for _, sink := range w.config.Engine.Sinks {
+		config.Sinks = append(config.Sinks, engine.Sink{Name: sink.Name, Sink: intercept.WrapSink(sink.Name, sink.Sink, i.suspend)})
+	}
+	config.Now, config.Rand, config.Parallel = func() time.Time { return w.now.Add(i.skew) }, w.random.Uint64, 1
+	i.engine, err = engine.New(config)
+	return i, err
+}
+
+// suspend hands a request to the world, and returns when the reply has come.
+// An invocation that has crashed unwinds with no further effect.
+func (i *instance) suspend(_ context.Context, r *intercept.Request, apply func() error) error {
+	in, c := i.serving, &call{Request: r, apply: apply}
+	if in.crashed || !in.yield(c) {
+		return errCrashed
+	}
+	return c.reply
+}
+
+// resume runs an invocation up to its next request, or to its end.
+func (w *World) resume(in *Invocation) {
+	var (
+		c    *call
+		took time.Duration
+	)
+	if compute := func() { c, _ = in.next() }; w.config.Timing.CPU != nil {
+		took = w.config.Timing.CPU(in, compute)
+	} else {
+		compute()
+	}
+	w.After(took, func() {
+		if c != nil {
+			w.serve(in, c)
+		} else {
+			w.end(in)
+		}
+	})
+}
+
+// apply carries out a request, and returns how long the reply takes.
+func (w *World) apply(c *call) (latency time.Duration, err error) {
+	if w.config.Hook != nil {
+		err = w.config.Hook(context.Background(), c.Request, c.apply)
+	} else {
+		err = c.apply()
+	}
+	if w.config.Timing.Request != nil {
+		latency = w.config.Timing.Request(c.Request, w.random)
+	}
+	return latency, err
+}
+
+func (w *World) end(in *Invocation) {
+	delete(w.running, in)
+	if in.Ended = w.now; in.crashed {
+		in.Err = errCrashed
+	} else {
+		w.warm[in.Function] = append(w.warm[in.Function], in.instance)
+	}
+	if w.config.Ended != nil {
+		w.config.Ended(in)
+	}
+	in.tell(in.Err)
+	in.Batch, in.next, in.stop = nil, nil, nil // its timeout is still on the agenda
+}
+
+// Busy reports whether any invocation is under way.
+func (w *World) Busy() bool { return len(w.running) > 0 }
+
+func (w *World) inOrder() []*Invocation {
+	return slices.SortedFunc(maps.Keys(w.running), func(a, b *Invocation) int { return cmp.Compare(a.number, b.number) })
+}

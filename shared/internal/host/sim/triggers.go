@@ -1,0 +1,65 @@
+package sim
+
+import (
+	"context"
+	"time"
+
+	"github.com/tidemark-stream/tidemark/shared/internal/engine"
+	"github.com/tidemark-stream/tidemark/shared/internal/store"
+)
+
+// visibility is how long the wake queue hides a message whose invocation has failed.
+const visibility = 6 * time.Minute
+
+func (w *World) startSchedules() {
+	schedule := func() time.Duration { return w.config.Timing.Schedule }
+	w.every(Aggregate, schedule, (*engine.Engine).Schedule)
+	w.every(Compact, schedule, (*engine.Engine).Compact)
+	w.every(Late, func() time.Duration { return w.config.Engine.Plan.Pipeline.Late.Every }, (*engine.Engine).Late)
+}
+
+// every plays a schedule, which does not wait for its last call to end.
+func (w *World) every(function Function, period func() time.Duration, step func(*engine.Engine, context.Context, time.Time) (engine.Outcome, error)) {
+	var fire func()
+	fire = func() {
+		w.After(period(), fire)
+		w.transmit(func() {
+			w.Invoke(function, func(ctx context.Context, e *engine.Engine, until time.Time) error {
+				_, err := step(e, ctx, until)
+				return err
+			}, nil)
+		})
+	}
+	w.After(w.upTo(period()), fire)
+}
+
+// wakeQueue turns each message into an invocation of aggregate. The queue within stays empty.
+type wakeQueue struct {
+	store.Queue
+	world *World
+}
+
+func (q wakeQueue) Send(_ context.Context, bodies []string, delay time.Duration) error {
+	if err := store.CheckSend(bodies, delay); err != nil {
+		return err
+	}
+	for _, body := range bodies {
+		q.world.After(delay, func() { q.world.transmit(func() { q.world.wake(body) }) })
+	}
+	return nil
+}
+
+func (w *World) wake(body string) {
+	visible := w.now.Add(visibility)
+	w.invoke(&Invocation{Function: Aggregate, Wake: body}, func(ctx context.Context, e *engine.Engine, until time.Time) error {
+		wake, err := engine.ParseWake(body)
+		if err == nil {
+			_, err = e.Aggregate(ctx, wake, until)
+		}
+		return err
+	}, func(err error) {
+		if err != nil {
+			w.After(visible.Sub(w.now), func() { w.wake(body) })
+		}
+	})
+}

@@ -55,6 +55,14 @@ func (p *place) String() string {
 	return "--state " + p.state
 }
 
+// flagsFor writes the flags by which a command finds the named pipeline here.
+func (p *place) flagsFor(name string) string {
+	if p.stack != "" && !p.deployed() {
+		return p.String() + " --name " + name
+	}
+	return p.String()
+}
+
 // access is what a command does to the state.
 type access int
 

@@ -59,6 +59,10 @@ func (s *session) summarize(ctx context.Context, summary *local.Summary, rows in
 	if c.Routed > 0 {
 		s.stderr.printf("%s %s", counted(c.Routed, "late event"), s.whereRouted())
 	}
+	if summary.Status.Paused {
+		s.stderr.warnf("%s is paused: its input is stored, and nothing is published until `tidemark resume %s`",
+			s.cfg.Plan.Pipeline.Name, s.home.flagsFor(s.cfg.Plan.Pipeline.Name))
+	}
 	if summary.Read == 0 && c == (engine.Counts{}) && len(s.inputs) > 0 && !summary.Interrupted {
 		if summary.Status.Counts.Events > 0 {
 			s.stderr.printf("The input has nothing new.")
@@ -66,7 +70,11 @@ func (s *session) summarize(ctx context.Context, summary *local.Summary, rows in
 			s.stderr.warnf("the input has no records")
 		}
 	}
-	s.stderr.printf("%s in %s: %s", counted(c.Events, "event"), time.Since(s.began).Round(time.Millisecond), strings.Join(parts, ", "))
+	events := c.Events
+	if summary.Status.Paused { // no epoch has counted them
+		events = summary.Read
+	}
+	s.stderr.printf("%s in %s: %s", counted(events, "event"), time.Since(s.began).Round(time.Millisecond), strings.Join(parts, ", "))
 }
 
 func (s *session) whereRouted() string {
@@ -105,10 +113,8 @@ func (s *session) showDeadLetters(ctx context.Context, total uint64) {
 		s.stderr.printf("  they could not be listed: %v", err)
 	}
 	switch {
-	case s.home.stack != "":
-		s.stderr.printf("  `tidemark dead-letters %s --name %s` lists them all.", s.home.place, s.cfg.Plan.Pipeline.Name)
 	case s.home.durable():
-		s.stderr.printf("  `tidemark dead-letters %s` lists them all.", s.home.place)
+		s.stderr.printf("  `tidemark dead-letters %s` lists them all.", s.home.flagsFor(s.cfg.Plan.Pipeline.Name))
 	case total > shown:
 		s.stderr.printf("  … and %s more. With --state DIR they are kept, for `tidemark dead-letters`.", count(total-shown))
 	}

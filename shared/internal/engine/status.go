@@ -45,6 +45,7 @@ func (e *Engine) Stopped(ctx context.Context, host string, cause error) error {
 // Status is a pipeline as the stores hold it.
 type Status struct {
 	Lifecycle Lifecycle
+	Paused    bool
 	Counts    Counts // since the pipeline began
 	// PeakStateBytes is the largest that open state has been, as stored. See Config.MeasureState.
 	PeakStateBytes uint64
@@ -64,7 +65,7 @@ func (e *Engine) Inspect(ctx context.Context) (*Status, error) {
 	if err != nil {
 		return nil, err
 	}
-	s := &Status{Lifecycle: Initialized}
+	s := &Status{Lifecycle: Initialized, Paused: ro.paused}
 	buckets, committed := e.buckets(ro), int64(watermark.Dawn)
 	heads, err := e.lastEpochs(ctx, buckets)
 	if err != nil {

@@ -4,6 +4,7 @@ import (
 	"context"
 	"fmt"
 	"slices"
+	"sync"
 
 	"github.com/tidemark-stream/tidemark/shared/internal/change"
 	"github.com/tidemark-stream/tidemark/shared/internal/operator"
@@ -28,7 +29,8 @@ func (o *outbox) Fields(c *wire.Codec) {
 
 const (
 	// chunkBytes is the size from which a parcel of changes takes no more.
-	chunkBytes = 4 << 20
+	chunkBytes  = 4 << 20
+	largeParcel = 64 << 10
 	// routedPerParcel is how many late events are sent between two looks at the clock.
 	routedPerParcel = 500
 )
@@ -41,6 +43,8 @@ type packer struct {
 
 	chunk        chunkWriter
 	dead, routed letters
+	// sealed yields each parcel as it is stored. Large ones are compressed while the next is being filled.
+	sealed []func() []byte
 }
 
 func (e *Engine) newPacker() *packer {
@@ -77,7 +81,7 @@ func (p *packer) cut() {
 func (p *packer) takeChanges() [][]byte {
 	p.cut()
 	chunks := p.box.fresh
-	p.box = outbox{}
+	p.box, p.sealed = outbox{}, nil
 	return chunks
 }
 
@@ -98,6 +102,10 @@ func (p *packer) notify(bucket string, slot uint64) {
 
 func (p *packer) add(kind wire.Kind, parcel []byte) {
 	p.box.kinds, p.box.fresh = append(p.box.kinds, kind), append(p.box.fresh, parcel)
+	seal := sync.OnceValue(func() []byte { return wire.Seal(make([]byte, 0, len(parcel)/2), kind, parcel) })
+	if p.sealed = append(p.sealed, seal); len(parcel) > largeParcel && p.cfg.Parallel > 1 {
+		go seal()
+	}
 }
 
 // stow returns the outbox, for an item that is about to be committed in a slot.
@@ -108,13 +116,11 @@ func (p *packer) stow(ctx context.Context, j journal, slot uint64) (outbox, erro
 	for some := range slices.Chunk(p.routed, routedPerParcel) {
 		p.add(routedKind, wire.Pack(nil, &some))
 	}
-	sealed := make([][]byte, len(p.box.fresh))
-	err := p.each(ctx, len(sealed), func(_ context.Context, i int) error {
-		sealed[i] = wire.Seal(make([]byte, 0, len(p.box.fresh[i])/2), p.box.kinds[i], p.box.fresh[i])
-		return nil
-	})
-	if err == nil {
-		p.box.parcels, err = j.stow(ctx, slot, sealed...)
+	sealed := make([][]byte, len(p.sealed))
+	for i, seal := range p.sealed {
+		sealed[i] = seal()
 	}
+	var err error
+	p.box.parcels, err = j.stow(ctx, slot, sealed...)
 	return p.box, err
 }

@@ -49,13 +49,22 @@ type Collector struct {
 	needsTime bool
 
 	values     []value.Value // the rows of the groups
-	ends       []int         // of each front's rows, for the record in hand
+	rows       []row         // of the record in hand
+	keys       []byte        // of those rows, packed
 	groups     groups
 	builder    run.Builder
 	stragglers []Straggler
 
 	key, sub, identity, packed []byte
 	selected                   []int32
+}
+
+// row is one row of a record.
+type row struct {
+	input, n    int // it is the n-th of that input
+	columns     int // where they start in Collector.values
+	key, keyEnd int // in Collector.keys
+	time        int64
 }
 
 // NewCollector makes a collector, which takes over the step's scratch space.
@@ -83,21 +92,21 @@ func (c *Collector) Add(record value.Row, o *Origin) error {
 		c.values = c.values[:start]
 		return err
 	}
-	head := partial{events: 1, barrier: dawn}
-	if len(c.source.Identity) > 0 && len(c.values) > start {
+	events, rank := uint64(1), uint64(0)
+	if len(c.source.Identity) > 0 && len(c.rows) > 0 {
 		c.identity = binary.AppendVarint(append(c.identity[:0], 0), o.Time)
 		for i, column := range c.source.Identity {
 			c.identity = value.AppendKey(c.identity, &c.source.IdentityTypes[i].Type, record[column])
 		}
-		head.rank = xxh3.Hash(o.Data) | 1
+		rank = xxh3.Hash(o.Data) | 1
 	}
-	at := start
-	for i, input := range c.source.Inputs {
-		for n, width := 0, c.width(input); at < c.ends[i]; n, at = n+1, at+width {
-			if c.addRow(input, at, n, head, o) {
-				head.events = 0
-			}
+	for i := range c.rows {
+		if c.step.calls != nil {
+			c.group(&c.rows[i], events, rank, o)
+		} else if !c.keepRow(&c.rows[i], events, rank, o) {
+			continue
 		}
+		events = 0
 	}
 	if c.step.calls == nil {
 		c.values = c.values[:start]
@@ -105,31 +114,34 @@ func (c *Collector) Add(record value.Row, o *Origin) error {
 	return nil
 }
 
-// width is the values of one row. A row with none has a null to stand for it.
-func (c *Collector) width(input *plan.Input) int {
-	return max(1, len(c.step.plan.Key)+len(input.Columns))
-}
-
-// expand appends a record's rows to c.values, and checks all that could fail in any of them.
+// expand sets c.rows to a record's rows, and checks all that could fail in any of them.
 func (c *Collector) expand(record value.Row, o *Origin) (err error) {
-	c.ends = c.ends[:0]
 	keys := c.step.plan.Key
+	c.rows, c.keys = c.rows[:0], c.keys[:0]
 	for i, front := range c.fronts {
 		at := len(c.values)
 		if c.values, err = front(c.values, record); err != nil {
 			return err
 		}
-		c.ends = append(c.ends, len(c.values))
-		for width := c.width(c.source.Inputs[i]); at < len(c.values); at += width {
-			if c.needsTime {
-				err = checkTime(o.Time)
+		width := max(1, len(keys)+len(c.source.Inputs[i].Columns)) // a row with no values has a null to stand for it
+		for n := 0; at < len(c.values); n, at = n+1, at+width {
+			t := o.Time
+			if c.window != nil {
+				t = timeOf(c.values[at+len(keys)+c.window.Column])
 			}
-			if c.window != nil && err == nil {
-				err = checkTime(timeOf(c.values[at+len(keys)+c.window.Column]))
+			if c.needsTime && o.Time == change.NoTime || c.window != nil && t == change.NoTime {
+				return errNoTime
+			} else if (t < minTime || t > maxTime) && (c.needsTime || c.window != nil) {
+				return errTimeRange
 			}
-			if err = errors.Join(err, c.checkKey(c.values[at:])); err != nil {
-				return err
+			from := len(c.keys)
+			for k := range keys {
+				c.keys = value.AppendKey(c.keys, &keys[k].Type, c.values[at+k])
 			}
+			if size := len(c.keys) - from; size > MaxKey {
+				return fmt.Errorf("the key is %d bytes, and the limit is %d: group by a hash of it", size, MaxKey)
+			}
+			c.rows = append(c.rows, row{input: i, n: n, columns: at + len(keys), key: from, keyEnd: len(c.keys), time: t})
 		}
 	}
 	return nil
@@ -147,51 +159,12 @@ var (
 	errTimeRange = errors.New("the event time is outside the years 1 to 9999: check time_unit")
 )
 
-func checkTime(t int64) error {
-	switch {
-	case t == change.NoTime:
-		return errNoTime
-	case t < minTime || t > maxTime:
-		return errTimeRange
-	default:
-		return nil
-	}
-}
-
-func (c *Collector) checkKey(row value.Row) error {
-	size := 0
-	for i := range c.step.plan.Key {
-		if t := &c.step.plan.Key[i].Type; t.Kind >= value.Array {
-			c.key = value.AppendKey(c.key[:0], t, row[i])
-			size += len(c.key)
-		} else if t.Kind == value.String || t.Kind == value.Binary {
-			size += len(row[i].Text())
-		}
-	}
-	if size > MaxKey {
-		return fmt.Errorf("the key is %d bytes, and the limit is %d: group by a hash of it", size, MaxKey)
-	}
-	return nil
-}
-
-// addRow takes a record's n-th row, which starts at c.values[at], and reports whether it was of any use.
-func (c *Collector) addRow(input *plan.Input, at, n int, head partial, o *Origin) bool {
-	s, keys := c.step, c.step.plan.Key
-	row := c.values[at:]
-	c.key = c.key[:0]
-	for i := range keys {
-		c.key = value.AppendKey(c.key, &keys[i].Type, row[i])
-	}
-	t := o.Time
-	if c.window != nil {
-		t = row[len(keys)+c.window.Column].Int()
-	}
-	pane := s.kind.place(input.Side, t)
-	head.timed, head.first, head.last = t != change.NoTime && (s.calls == nil || c.window != nil && c.window.Gap > 0), t, t
-	if s.calls != nil {
-		c.group(pane, int32(at+len(keys)), head, o)
-		return true
-	}
+// keepRow makes a row an entry of its own, and reports whether it is of any use.
+func (c *Collector) keepRow(r *row, events, rank uint64, o *Origin) bool {
+	s, input := c.step, c.source.Inputs[r.input]
+	pane := s.kind.place(input.Side, r.time)
+	head := partial{events: events, rank: rank, timed: r.time != change.NoTime, first: r.time, last: r.time, barrier: dawn}
+	c.key = append(c.key[:0], c.keys[r.key:r.keyEnd]...)
 
 	// A sub names the row for good, and sorts in the order of the input.
 	if head.rank != 0 {
@@ -199,10 +172,10 @@ func (c *Collector) addRow(input *plan.Input, at, n int, head partial, o *Origin
 	} else {
 		c.sub = binary.BigEndian.AppendUint64(c.sub[:0], uint64(o.Partition)<<44|o.Ordinal)
 	}
-	if n > 0 {
-		c.sub = binary.BigEndian.AppendUint32(c.sub, uint32(n))
+	if r.n > 0 {
+		c.sub = binary.BigEndian.AppendUint32(c.sub, uint32(r.n))
 	}
-	if j, ok := s.kind.(*join); ok && slices.ContainsFunc(row[:len(keys)], value.Value.IsNull) {
+	if j, ok := s.kind.(*join); ok && slices.ContainsFunc(c.values[r.columns-len(s.plan.Key):r.columns], value.Value.IsNull) {
 		if !j.pads[input.Side] {
 			return false
 		}
@@ -211,7 +184,7 @@ func (c *Collector) addRow(input *plan.Input, at, n int, head partial, o *Origin
 	} else if _, ok := s.kind.(passing); ok && head.rank != 0 {
 		c.key, c.sub = append(c.key, c.identity...), c.sub[len(c.identity):]
 	}
-	c.packed = appendColumns(head.appendHead(c.packed[:0], pane.Start), input.Columns, row[len(keys):])
+	c.packed = appendColumns(head.appendHead(c.packed[:0], pane.Start), input.Columns, c.values[r.columns:])
 	c.put(pane, run.Hash(c.key), run.Entry{Key: c.key, Sub: c.sub, Value: c.packed}, o.Behind, o.Ordinal, o.Time)
 	return true
 }

@@ -1,7 +1,6 @@
 package operator
 
 import (
-	"cmp"
 	"math"
 	"slices"
 	"sort"
@@ -96,12 +95,7 @@ func newAgenda(state *run.Set, from Cursor, to int64, limit int, tables ...timet
 		}
 	}
 	a.cut(limit + limit/2)
-	slices.SortFunc(a.items, func(x, y agendaItem) int {
-		if x.Hash != y.Hash {
-			return cmp.Compare(x.Hash, y.Hash)
-		}
-		return x.pane.Compare(y.pane)
-	})
+	a.items = run.SortByHash(a.items, func(item *agendaItem) uint32 { return item.Hash }) // and by pane, as they were added
 	a.items = slices.CompactFunc(a.items, func(x, y agendaItem) bool { return x.Hash == y.Hash && x.pane == y.pane })
 	return a
 }

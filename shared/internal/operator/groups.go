@@ -48,27 +48,27 @@ func (g *groups) grow() {
 	}
 }
 
-// group adds a row, whose key is in c.key.
-func (c *Collector) group(pane run.Pane, columns int32, head partial, o *Origin) {
-	g := &c.groups
+// group adds a row to the group of its pane and key.
+func (c *Collector) group(r *row, events, rank uint64, o *Origin) {
+	g, key, pane := &c.groups, c.keys[r.key:r.keyEnd], c.step.kind.place(0, r.time)
 	if 2*len(g.list) >= len(g.slots) {
 		g.grow()
 	}
 	var owner uint64
-	if o.Behind || head.rank != 0 {
+	if o.Behind || rank != 0 {
 		owner = o.Ordinal + 1
 	}
-	hash := run.Hash(c.key)
+	hash := run.Hash(key)
 	i := g.slot(hash, pane, owner)
 	for ; g.slots[i] != 0; i = (i + 1) & (len(g.slots) - 1) {
-		if e := &g.list[g.slots[i]-1]; e.hash == hash && e.pane == pane && e.owner == owner && bytes.Equal(g.names[e.key:e.sub], c.key) {
+		if e := &g.list[g.slots[i]-1]; e.hash == hash && e.pane == pane && e.owner == owner && bytes.Equal(g.names[e.key:e.sub], key) {
 			break
 		}
 	}
 	if g.slots[i] == 0 {
-		e := group{hash: hash, pane: pane, key: int32(len(g.names)), owner: owner, behind: o.Behind, time: o.Time, rank: head.rank, first: head.first, last: head.last}
-		g.names = append(g.names, c.key...)
-		if e.sub = int32(len(g.names)); head.rank != 0 {
+		e := group{hash: hash, pane: pane, key: int32(len(g.names)), owner: owner, behind: o.Behind, time: o.Time, rank: rank, first: r.time, last: r.time}
+		g.names = append(g.names, key...)
+		if e.sub = int32(len(g.names)); rank != 0 {
 			g.names = append(g.names, c.identity...)
 		}
 		e.end = int32(len(g.names))
@@ -76,8 +76,8 @@ func (c *Collector) group(pane run.Pane, columns int32, head partial, o *Origin)
 		g.slots[i] = int32(len(g.list))
 	}
 	e := &g.list[g.slots[i]-1]
-	e.size, e.events, e.first, e.last = e.size+1, e.events+head.events, min(e.first, head.first), max(e.last, head.last)
-	g.of, g.rows = append(g.of, g.slots[i]-1), append(g.rows, columns)
+	e.size, e.events, e.first, e.last = e.size+1, e.events+events, min(e.first, r.time), max(e.last, r.time)
+	g.of, g.rows = append(g.of, g.slots[i]-1), append(g.rows, int32(r.columns))
 }
 
 // Flush turns the rows that are waiting into entries, after which their records are no longer needed.

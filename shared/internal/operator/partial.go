@@ -59,6 +59,16 @@ func (p *partial) append(dst []byte, start int64) []byte {
 }
 
 func (s *Step) parse(packed []byte, start int64) partial {
+	// Most values are of a few events, with one time or none.
+	if len(packed) > 0 && packed[0]&(0x80|hasRank|hasSpan) == 0 {
+		events := uint64(packed[0] >> flagBits)
+		if packed[0]&hasTime == 0 {
+			return partial{events: events, barrier: dawn, fields: packed[1:]}
+		}
+		if t, n := binary.Varint(packed[1:]); n > 0 {
+			return partial{events: events, timed: true, first: start + t, last: start + t, barrier: dawn, fields: packed[1+n:]}
+		}
+	}
 	r := wire.NewReader(packed)
 	head := r.Uint()
 	p := partial{events: head >> flagBits, timed: head&hasTime != 0, barrier: dawn}
@@ -153,10 +163,11 @@ func (s *Step) keep(copies []run.Placed) partial {
 // distinct appends the partials that count among entries ordered by pane and sub: of copies, one.
 func (s *Step) distinct(dst []partial, entries []run.Placed) []partial {
 	for len(entries) > 0 {
-		n := 1
-		if s.dedupe && !s.sums(entries[0]) {
-			n = run.SameSub(entries)
+		if !s.dedupe || s.sums(entries[0]) {
+			dst, entries = append(dst, s.parse(entries[0].Value, entries[0].Pane.Start)), entries[1:]
+			continue
 		}
+		n := run.SameSub(entries)
 		dst, entries = append(dst, s.keep(entries[:n])), entries[n:]
 	}
 	return dst

@@ -176,9 +176,9 @@ func (s *Step) Settle(state *run.Set, horizon int64) {
 	if s.closes && horizon > dawn {
 		s.kind.expire(state, horizon)
 	}
-	// Merging pays when keys are looked up in every epoch. Otherwise it only bounds the number of sections.
+	// Merging pays where keys are looked up. Where panes are only scanned, it just bounds the number of sections.
 	fanIn := 6
-	if s.calls != nil && !s.dedupe && !s.Early() {
+	if _, scanned := s.kind.(*windows); scanned && !s.dedupe && !s.Early() {
 		fanIn = 48
 	}
 	state.Tidy(s.Merge, fanIn)

@@ -16,6 +16,7 @@ type windows struct {
 	*Step
 	size, slide, offset, width int64
 	endless                    bool
+	recent                     int64 // the start of a pane, which spares most events a division
 
 	scan     run.Scanner
 	found    []run.Placed
@@ -38,14 +39,17 @@ func newWindows(s *Step, w *plan.Window) *windows {
 	for rest := w.Slide; rest != 0; {
 		width, rest = rest, width%rest
 	}
-	return &windows{Step: s, size: w.Size, slide: w.Slide, offset: w.Offset, width: width}
+	return &windows{Step: s, size: w.Size, slide: w.Slide, offset: w.Offset, width: width, recent: w.Offset}
 }
 
 func (w *windows) place(_ int, t int64) run.Pane {
 	if w.endless {
 		return run.Pane{}
 	}
-	return run.Pane{Start: floorTo(t-w.offset, w.width) + w.offset}
+	if t < w.recent || t-w.recent >= w.width {
+		w.recent = floorTo(t-w.offset, w.width) + w.offset
+	}
+	return run.Pane{Start: w.recent}
 }
 
 // firstStart and lastStart return the start of the first and the last window that hold a time.

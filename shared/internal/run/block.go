@@ -20,8 +20,10 @@ type slot struct{ hash, offset uint32 }
 func (b *block) size() int { return len(b.data) + 8*len(b.slots) + 64 }
 
 func (b *block) read(i int, e *Entry) {
-	r := wire.NewReader(b.data[b.slots[i].offset:])
-	readEntry(&r, e)
+	if packed := b.data[b.slots[i].offset:]; readShort(packed, e) == 0 {
+		r := wire.NewReader(packed)
+		readEntry(&r, e)
+	}
 }
 
 // raw returns the packed form of the i-th entry.
@@ -49,7 +51,11 @@ func parseBlock(data []byte, f Filter) (*block, error) {
 	)
 	for r := wire.NewReader(data); len(r.Rest()) > 0; {
 		offset := len(data) - len(r.Rest())
-		readEntry(&r, &e)
+		if size := readShort(r.Rest(), &e); size > 0 {
+			r.Take(uint64(size))
+		} else {
+			readEntry(&r, &e)
+		}
 		hash := Hash(e.Key)
 		if r.Err() != nil || hash < last {
 			return nil, wire.ErrCorrupt

@@ -118,6 +118,19 @@ func (b *Builder) sort(items []uint64) []uint64 {
 	return items
 }
 
+// SortByHash returns the items in the order of their hashes. Those that tie stay in the order given.
+func SortByHash[T any](items []T, hash func(*T) uint32) []T {
+	order := make([]uint64, len(items))
+	for i := range items {
+		order[i] = uint64(hash(&items[i]))<<32 | uint64(i)
+	}
+	sorted := make([]T, len(items))
+	for i, item := range new(Builder).sort(order) {
+		sorted[i] = items[uint32(item)]
+	}
+	return sorted
+}
+
 func countsToStarts(counts []int32) {
 	var sum int32
 	for i, n := range counts {

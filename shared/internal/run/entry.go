@@ -102,3 +102,27 @@ func readEntry(r *wire.Reader, e *Entry) {
 	}
 	e.Value = r.Bytes()
 }
+
+// readShort is readEntry for the usual entry, whose lengths take a byte each. It returns the entry's size, or 0 for any other.
+func readShort(packed []byte, e *Entry) int {
+	if len(packed) == 0 || packed[0] >= 0x80 {
+		return 0
+	}
+	at := 1 + int(packed[0]>>1)
+	if at >= len(packed) || packed[at] >= 0x80 {
+		return 0
+	}
+	e.Key, e.Sub = packed[1:at:at], nil
+	end := at + 1 + int(packed[at])
+	if packed[0]&1 != 0 {
+		if end >= len(packed) || packed[end] >= 0x80 {
+			return 0
+		}
+		e.Sub, at, end = packed[at+1:end:end], end, end+1+int(packed[end])
+	}
+	if end > len(packed) {
+		return 0
+	}
+	e.Value = packed[at+1 : end : end]
+	return end
+}

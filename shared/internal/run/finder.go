@@ -10,15 +10,24 @@ import (
 type Finder struct {
 	sets    []*Set
 	cursors map[Pane][]cursor
+	// recent spares the map for the few panes that most lookups go to.
+	recent [16]struct {
+		pane    Pane
+		cursors []cursor
+	}
 }
 
 // NewFinder reads the sets, which must not change meanwhile.
 func NewFinder(sets ...*Set) *Finder { return &Finder{sets: sets, cursors: make(map[Pane][]cursor)} }
 
-// FindHash appends a pane's entries that have the hash, ordered by key and sub, then oldest first.
-func (f *Finder) FindHash(dst []Placed, pane Pane, hash uint32) []Placed {
+func (f *Finder) cursorsOf(pane Pane) []cursor {
+	slot := &f.recent[(uint64(pane.Start)+uint64(pane.Lane))*0x9e3779b97f4a7c15>>60]
+	if slot.cursors != nil && slot.pane == pane {
+		return slot.cursors
+	}
 	cursors, known := f.cursors[pane]
 	if !known {
+		cursors = []cursor{}
 		for _, set := range f.sets {
 			for _, section := range set.Sections(pane) {
 				cursors = append(cursors, cursor{section: section})
@@ -26,10 +35,19 @@ func (f *Finder) FindHash(dst []Placed, pane Pane, hash uint32) []Placed {
 		}
 		f.cursors[pane] = cursors
 	}
-	start := len(dst)
+	slot.pane, slot.cursors = pane, cursors
+	return cursors
+}
+
+// FindHash appends a pane's entries that have the hash, ordered by key and sub, then oldest first.
+func (f *Finder) FindHash(dst []Placed, pane Pane, hash uint32) []Placed {
+	cursors, start := f.cursorsOf(pane), len(dst)
 	for i := range cursors {
 		c := &cursors[i]
-		if c.seek(hash); c.block != nil && c.hash() == hash {
+		if c.at < hash || c.block == nil {
+			c.seek(hash)
+		}
+		if c.at == hash && c.block != nil {
 			ahead := *c // the hash may be asked for again
 			dst = ahead.gather(dst, pane, hash)
 		}

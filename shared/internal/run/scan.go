@@ -44,7 +44,7 @@ func (s *Scanner) add(pane Pane, sections []*Section, from uint32) {
 	for _, section := range sections {
 		c := cursor{section: section}
 		if c.seek(from); c.block != nil {
-			s.heap = append(s.heap, uint64(c.hash())<<32|uint64(len(s.sources)))
+			s.heap = append(s.heap, uint64(c.at)<<32|uint64(len(s.sources)))
 			s.sources = append(s.sources, source{pane, c})
 		}
 	}
@@ -79,7 +79,7 @@ func (s *Scanner) sink(i int) {
 func (s *Scanner) moved() {
 	n := uint32(s.heap[0])
 	if c := &s.sources[n]; c.block != nil {
-		s.heap[0] = uint64(c.hash())<<32 | uint64(n)
+		s.heap[0] = uint64(c.at)<<32 | uint64(n)
 	} else if s.heap[0], s.heap = s.heap[len(s.heap)-1], s.heap[:len(s.heap)-1]; len(s.heap) == 0 {
 		return
 	}

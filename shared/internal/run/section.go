@@ -53,13 +53,14 @@ type cursor struct {
 	block   *block
 	next    int // the block after this one
 	i       int
+	at      uint32 // the entry's hash, kept here so that passing a section over does not touch its memory
 }
-
-func (c *cursor) hash() uint32 { return c.block.slots[c.i].hash }
 
 // step moves to the next entry.
 func (c *cursor) step() {
-	if c.i++; c.i == len(c.block.slots) {
+	if c.i++; c.i < len(c.block.slots) {
+		c.at = c.block.slots[c.i].hash
+	} else {
 		c.enter(c.next)
 	}
 }
@@ -72,7 +73,7 @@ func (c *cursor) enter(n int) {
 			c.block = c.section.stored.readBlock(refs[n])
 		}
 		if len(c.block.slots) > 0 {
-			c.next = n + 1
+			c.next, c.at = n+1, c.block.slots[0].hash
 			return
 		}
 	}
@@ -83,6 +84,10 @@ func (c *cursor) enter(n int) {
 func (c *cursor) seek(hash uint32) {
 	for c.block == nil || c.block.slots[len(c.block.slots)-1].hash < hash {
 		rest := c.section.index()[c.next:]
+		if len(rest) == 0 {
+			c.block = nil
+			return
+		}
 		if c.enter(c.next + sort.Search(len(rest), func(i int) bool { return rest[i].last >= hash })); c.block == nil {
 			return
 		}
@@ -104,12 +109,12 @@ func (c *cursor) seek(hash uint32) {
 			hi = mid
 		}
 	}
-	c.i = hi
+	c.i, c.at = hi, slots[hi].hash
 }
 
 // gather appends the entries that have the hash, and moves past them.
 func (c *cursor) gather(dst []Placed, pane Pane, hash uint32) []Placed {
-	for c.block != nil && c.hash() == hash {
+	for c.block != nil && c.at == hash {
 		dst = append(dst, Placed{Pane: pane})
 		c.block.read(c.i, &dst[len(dst)-1].Entry)
 		c.step()
@@ -123,7 +128,7 @@ func (s *Section) Each(visit func(hash uint32, e Entry)) {
 	c := cursor{section: s}
 	for c.enter(0); c.block != nil; c.step() {
 		c.block.read(c.i, &e)
-		visit(c.hash(), e)
+		visit(c.at, e)
 	}
 }
 

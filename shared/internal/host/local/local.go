@@ -24,6 +24,10 @@ import (
 // DefaultBatchSize is the most records in a batch, as it is in Lambda.
 const DefaultBatchSize = 10_000
 
+// inMemoryState is a bucket's state above which a run without durable stores packs it into a snapshot.
+// The snapshot is in memory too, so it only saves what compression does.
+const inMemoryState = 1 << 30
+
 // Config describes a run. Plan, Stores and Inputs are required.
 type Config struct {
 	Plan   *plan.Plan
@@ -138,6 +142,9 @@ func newHost(interrupt context.Context, cfg Config) (*host, error) {
 	h.template.Sinks, h.stagers = withStaging(cfg.Sinks)
 	if cfg.Backfill {
 		h.template.Owner, h.template.Guest = "backfill", true
+	}
+	if !cfg.Durable {
+		h.template.Limits.Memory = inMemoryState
 	}
 	if cfg.Lockstep {
 		h.template.Parallel = 1

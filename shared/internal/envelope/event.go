@@ -185,6 +185,8 @@ func scaled(number []byte, places int) int64 {
 			n = n*10 + int64(c-'0')
 		case left > 0:
 			n, left = n*10+int64(c-'0'), left-1
+		case left == 0: // a float can print .625 as .6249999
+			n, left = n+int64(c-'0')/5, -1
 		}
 	}
 	for ; left > 0 && n < limit; left-- {

@@ -1,0 +1,62 @@
+package workload
+
+import (
+	_ "embed" // the pipeline files
+	"fmt"
+	"iter"
+)
+
+// Workload is a pipeline and the naive way to its answer.
+type Workload struct {
+	Name     string
+	Pipeline []byte
+	Sources  []string
+	// Keys is how many keys standard traffic has for it.
+	Keys int
+
+	columns []column
+	answer  func(iter.Seq[Record]) []Row
+}
+
+var (
+	//go:embed by-type.yaml
+	byType []byte
+	//go:embed by-user.yaml
+	byUser []byte
+	//go:embed sessions.yaml
+	sessions []byte
+	//go:embed join.yaml
+	join []byte
+)
+
+// The workloads.
+var (
+	ByType = &Workload{
+		Name: "by-type", Pipeline: byType, Sources: []string{Events}, Keys: len(Types),
+		columns: []column{parseTime, parseTime, parseType, parseInt, parseCents}, answer: totalsByType,
+	}
+	ByUser = &Workload{
+		Name: "by-user", Pipeline: byUser, Sources: []string{Events}, Keys: Standard(0).Users,
+		columns: []column{parseTime, parseTime, parseUser, parseCents, parseInt}, answer: totalsByUser,
+	}
+	Sessions = &Workload{
+		Name: "sessions", Pipeline: sessions, Sources: []string{Events}, Keys: Standard(0).Users,
+		columns: []column{parseTime, parseTime, parseUser, parseInt}, answer: sessionsByUser,
+	}
+	Join = &Workload{
+		Name: "join", Pipeline: join, Sources: []string{Events, Orders}, Keys: Standard(0).Users,
+		columns: []column{parseInt, parseUser, parseType, parseTime}, answer: eventsNearOrders,
+	}
+
+	All = []*Workload{ByType, ByUser, Sessions, Join}
+)
+
+// Named returns one of All.
+func Named(name string) (*Workload, error) {
+	for _, w := range All {
+		if w.Name == name {
+			return w, nil
+		}
+	}
+	return nil, fmt.Errorf("there is no workload %q: use by-type, by-user, sessions or join", name)
+}

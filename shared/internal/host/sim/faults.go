@@ -13,8 +13,10 @@ import (
 // ErrInjected marks every error that the world makes up.
 var ErrInjected = errors.New("sim: injected")
 
+// ErrCrash ends an invocation whose instance has died. A Hook can return it to kill one.
+var ErrCrash = fmt.Errorf("%w: the instance crashed", ErrInjected)
+
 var (
-	errCrashed   = fmt.Errorf("%w: the instance crashed", ErrInjected)
 	errNoReply   = fmt.Errorf("%w: no reply", ErrInjected)
 	errThrottled = fmt.Errorf("%w: %w", ErrInjected, store.ErrThrottled)
 	errRedisDown = fmt.Errorf("%w: Redis is down", ErrInjected)
@@ -58,7 +60,7 @@ func (w *World) serve(in *Invocation, c *call) {
 	const refusal = 5 * time.Millisecond
 	f, resume := &w.Faults, func() { w.resume(in) }
 	reply := func(wait time.Duration, err error) {
-		c.reply = err
+		c.reply, in.crashed = err, errors.Is(err, ErrCrash)
 		w.After(wait, resume)
 	}
 	// A batch is only lent to its sink, so that write cannot outlive the call.
@@ -67,10 +69,10 @@ func (w *World) serve(in *Invocation, c *call) {
 	case c.Service == intercept.Redis && !w.redisAnswers():
 		reply(refusal, errRedisDown)
 	case w.chance(f.Crash):
-		if in.crashed = true; w.chance(0.5) {
+		if w.chance(0.5) {
 			_, _ = w.apply(c)
 		}
-		reply(refusal, errCrashed)
+		reply(refusal, ErrCrash)
 	case w.chance(f.Throttle):
 		reply(refusal, errThrottled)
 	case w.chance(f.LostReply):

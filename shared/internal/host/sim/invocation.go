@@ -53,9 +53,10 @@ type Invocation struct {
 	tell  func(error) // the caller, once
 }
 
-// call is a request whose invocation is suspended.
+// call is a request, or a sleep, whose invocation is suspended.
 type call struct {
 	*intercept.Request
+	sleep time.Duration
 	apply func() error
 	reply error
 }
@@ -108,8 +109,8 @@ func (w *World) place(in *Invocation) (err error) {
 	outgoing := len(pool) > 0 && !slices.ContainsFunc(pool, func(i *instance) bool { return i.retires.IsZero() })
 	if in.Cold = len(pool) == 0 || outgoing && w.chance(0.5); !in.Cold {
 		n := w.random.IntN(len(pool))
-		in.instance, pool = pool[n], slices.Delete(pool, n, n+1)
-		in.Cold = w.chance(w.Faults.Cold)
+		in.instance, in.Cold = pool[n], w.chance(w.Faults.Cold)
+		pool = slices.Delete(pool, n, n+1)
 	}
 	if w.warm[in.Function] = pool; in.Cold {
 		if in.instance, err = w.newInstance(); err != nil {
@@ -140,7 +141,7 @@ func (w *World) newInstance() (i *instance, err error) {
 func (i *instance) suspend(_ context.Context, r *intercept.Request, apply func() error) error {
 	in, c := i.serving, &call{Request: r, apply: apply}
 	if in.crashed || !in.yield(c) {
-		return errCrashed
+		return ErrCrash
 	}
 	return c.reply
 }
@@ -151,18 +152,30 @@ func (w *World) resume(in *Invocation) {
 		c    *call
 		took time.Duration
 	)
+	w.current = in
 	if compute := func() { c, _ = in.next() }; w.config.Timing.CPU != nil {
 		took = w.config.Timing.CPU(in, compute)
 	} else {
 		compute()
 	}
 	w.After(took, func() {
-		if c != nil {
-			w.serve(in, c)
-		} else {
+		switch {
+		case c == nil:
 			w.end(in)
+		case c.Request == nil:
+			w.After(c.sleep, func() { w.resume(in) })
+		default:
+			w.serve(in, c)
 		}
 	})
+}
+
+// Sleep suspends the Step that calls it. It fails if the step's instance has died.
+func (w *World) Sleep(d time.Duration) error {
+	if in := w.current; in.crashed || !in.yield(&call{sleep: d}) {
+		return ErrCrash
+	}
+	return nil
 }
 
 // apply carries out a request, and returns how long the reply takes.
@@ -181,7 +194,7 @@ func (w *World) apply(c *call) (latency time.Duration, err error) {
 func (w *World) end(in *Invocation) {
 	delete(w.running, in)
 	if in.Ended = w.now; in.crashed {
-		in.Err = errCrashed
+		in.Err = ErrCrash
 	} else {
 		w.warm[in.Function] = append(w.warm[in.Function], in.instance)
 	}

@@ -13,7 +13,9 @@ const visibility = 6 * time.Minute
 
 func (w *World) startSchedules() {
 	schedule := func() time.Duration { return w.config.Timing.Schedule }
-	w.every(Aggregate, schedule, (*engine.Engine).Schedule)
+	if !w.config.Engine.Driven {
+		w.every(Aggregate, schedule, (*engine.Engine).Schedule)
+	}
 	w.every(Compact, schedule, (*engine.Engine).Compact)
 	w.every(Late, func() time.Duration { return w.config.Engine.Plan.Pipeline.Late.Every }, (*engine.Engine).Late)
 }

@@ -22,6 +22,7 @@ type Config struct {
 	Seed  uint64
 	Start time.Time // of the clock; 2026-03-02 by default
 	// Engine is what every instance is given. The world sets Stores, Now, Rand and Parallel.
+	// If it is Driven, aggregate has no schedule.
 	Engine  engine.Config
 	NoRedis bool
 	Timing  Timing
@@ -63,6 +64,7 @@ type World struct {
 
 	warm    map[Function][]*instance
 	running map[*Invocation]struct{}
+	current *Invocation // the last to be resumed
 	redis   redisState
 }
 

@@ -12,15 +12,18 @@ import (
 	"strings"
 	"syscall"
 
+	"github.com/tidemark-stream/tidemark/shared/internal/host/lambda"
+	"github.com/tidemark-stream/tidemark/shared/internal/host/lambda/sinks"
 	"github.com/tidemark-stream/tidemark/shared/internal/pipeline"
 	"github.com/tidemark-stream/tidemark/shared/internal/printer"
 	"github.com/tidemark-stream/tidemark/shared/internal/process"
+	"github.com/tidemark-stream/tidemark/shared/tidemark"
 )
 
 // Options is what a binary adds to the command. The zero value is the plain command, on the process's own streams.
 type Options struct {
 	// Handlers are the functions that a pipeline's `process` can name.
-	Handlers map[string]process.Handler
+	Handlers tidemark.Handlers
 
 	Stdin          io.Reader
 	Stdout, Stderr io.Writer
@@ -28,7 +31,12 @@ type Options struct {
 
 // Main runs the command on the process's arguments and exits.
 // The first interrupt asks the command to wind up, and a second ends the process at once.
+//
+// In a process that Lambda started from the template, Main serves that function instead, so one binary is all five programs.
 func Main(o Options) {
+	if lambda.Running() {
+		lambda.Main(lambda.Program{Handlers: o.Handlers, Sinks: sinks.Open})
+	}
 	signal.Ignore(syscall.SIGPIPE) // a closed pipe then fails a write, and gets its message
 	tuneCollector()
 	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM)

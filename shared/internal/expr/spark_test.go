@@ -115,6 +115,8 @@ var differences = map[string]answer{
 	"map(1, 'a')[big]":                  {typ: "string", null: true},
 	"array_contains(array('12'), 12)":   {typ: "boolean", text: "true"},
 	"least(i, '3')":                     {typ: "bigint", text: "3"},
+	// TIMESTAMP_NTZ is TIMESTAMP.
+	"convert_timezone('Asia/Tokyo', 'UTC', '2026-07-01 09:00:00')": {typ: "timestamp", text: "2026-07-01 00:00:00"},
 	// Words are ASCII.
 	`regexp_extract_all('é1ß', '\\b\\w', 0)`: {typ: "array<string>", text: "[1]"},
 }

@@ -3,6 +3,7 @@ package operator
 import (
 	"cmp"
 	"encoding/binary"
+	"errors"
 	"fmt"
 	"slices"
 
@@ -115,6 +116,9 @@ func (h *handler) begin(key []byte) {
 
 // call runs the function, and keeps what it did only if it succeeds. A timeout that it sets falls after the given time.
 func (h *handler) call(k *keyState, events []process.Event, after int64, t *Turn) (err error) {
+	if h.err != nil {
+		return nil // the epoch is lost already
+	}
 	p := h.plan.Process
 	call := process.Call{Key: h.key, Events: events, Watermark: process.NoTime, Now: t.Now, State: k.state, Timeout: k.timeout}
 	if t.Watermark > dawn {
@@ -133,7 +137,11 @@ func (h *handler) call(k *keyState, events []process.Event, after int64, t *Turn
 		}
 	}()
 	if err := p.Func(&call); err != nil {
-		return fmt.Errorf("handler %s: %w", p.Handler, err)
+		if err = fmt.Errorf("handler %s: %w", p.Handler, err); errors.Is(err, process.ErrRetry) {
+			h.err = err
+			return nil
+		}
+		return err
 	}
 	if len(call.State) > MaxKeyState {
 		return fmt.Errorf("handler %s: the key's state would be %d bytes, and the limit is %d: keep less, or use a finer key", p.Handler, len(call.State), MaxKeyState)

@@ -3,6 +3,7 @@
 package process
 
 import (
+	"errors"
 	"math"
 
 	"github.com/tidemark-stream/tidemark/shared/internal/value"
@@ -10,6 +11,9 @@ import (
 
 // NoTime stands for no timeout, no watermark and no event time.
 const NoTime = math.MinInt64
+
+// ErrRetry marks a handler's error that is no fault of the events. It fails the epoch, and makes no dead letter.
+var ErrRetry = errors.New("the events are kept for another try")
 
 // Handler is a registered function with state per key.
 type Handler interface {

@@ -30,6 +30,9 @@ func parseCents(text string) (int64, error) {
 	return int64(cents), err
 }
 
+// Cell reads the text of a result's i-th column.
+func (w *Workload) Cell(i int, text string) (int64, error) { return w.columns[i](text) }
+
 // Check compares a table in CSV, with a header and in any order, with the answer.
 func (w *Workload) Check(table io.Reader, answer []Row) error {
 	reader := csv.NewReader(table)
@@ -45,7 +48,7 @@ func (w *Workload) Check(table io.Reader, answer []Row) error {
 		}
 		var row Row
 		for i := 0; err == nil && i < len(cells); i++ {
-			row[i], err = w.columns[i](cells[i])
+			row[i], err = w.Cell(i, cells[i])
 		}
 		if err != nil {
 			return fmt.Errorf("row %d of %s: %w", len(rows)+1, w.Name, err)

@@ -13,6 +13,8 @@ type Workload struct {
 	Sources  []string
 	// Keys is how many keys standard traffic has for it.
 	Keys int
+	// The columns of a Row that hold the key and, in windows that are counted and summed, the count and the sum.
+	KeyColumn, CountColumn, SumColumn int
 
 	columns []column
 	answer  func(iter.Seq[Record]) []Row
@@ -32,24 +34,32 @@ var (
 // The workloads.
 var (
 	ByType = &Workload{
-		Name: "by-type", Pipeline: byType, Sources: []string{Events}, Keys: len(Types),
+		Name: "by-type", Pipeline: byType, Sources: []string{Events}, Keys: len(Types), KeyColumn: 2, CountColumn: 3, SumColumn: 4,
 		columns: []column{parseTime, parseTime, parseType, parseInt, parseCents}, answer: totalsByType,
 	}
 	ByUser = &Workload{
-		Name: "by-user", Pipeline: byUser, Sources: []string{Events}, Keys: Standard(0).Users,
+		Name: "by-user", Pipeline: byUser, Sources: []string{Events}, Keys: Standard(0).Users, KeyColumn: 2, CountColumn: 4, SumColumn: 3,
 		columns: []column{parseTime, parseTime, parseUser, parseCents, parseInt}, answer: totalsByUser,
 	}
 	Sessions = &Workload{
-		Name: "sessions", Pipeline: sessions, Sources: []string{Events}, Keys: Standard(0).Users,
+		Name: "sessions", Pipeline: sessions, Sources: []string{Events}, Keys: Standard(0).Users, KeyColumn: 2,
 		columns: []column{parseTime, parseTime, parseUser, parseInt}, answer: sessionsByUser,
 	}
 	Join = &Workload{
-		Name: "join", Pipeline: join, Sources: []string{Events, Orders}, Keys: Standard(0).Users,
+		Name: "join", Pipeline: join, Sources: []string{Events, Orders}, Keys: Standard(0).Users, KeyColumn: 1,
 		columns: []column{parseInt, parseUser, parseType, parseTime}, answer: eventsNearOrders,
 	}
 
 	All = []*Workload{ByType, ByUser, Sessions, Join}
 )
+
+// Key returns the record's key, as a Row has it.
+func (w *Workload) Key(r Record) int64 {
+	if w == ByType {
+		return int64(r.Type)
+	}
+	return int64(r.User)
+}
 
 // Named returns one of All.
 func Named(name string) (*Workload, error) {

@@ -42,12 +42,12 @@ type account struct {
 	usage    map[sim.Function]*Usage
 	requests map[intercept.Op]int
 	mapping  mapping
-	begun    map[*sim.Invocation]bool
+	running  map[*sim.Invocation]*flight
 	failure  error // the first of an invocation
 }
 
 func newAccount(config Config) *account {
-	a := &account{Config: config, meter: meter.New(), begun: map[*sim.Invocation]bool{}}
+	a := &account{Config: config, meter: meter.New(), running: map[*sim.Invocation]*flight{}}
 	a.open()
 	return a
 }
@@ -61,45 +61,24 @@ func (a *account) open() {
 func (a *account) faults() sim.Faults { return sim.Faults{Cold: price.ColdShare} }
 
 func (a *account) timing() sim.Timing {
-	return sim.Timing{Request: latency, Launch: launch, CPU: a.compute, Poll: a.Settings.Batch}
+	return sim.Timing{Request: a.wait, Launch: launch, CPU: a.compute, Poll: a.Settings.Batch}
 }
 
-func latency(r *intercept.Request, random *rand.Rand) (wait time.Duration) {
-	for range meter.Requests(r) {
-		one := price.RequestLatency
-		switch r.Service {
-		case intercept.Redis:
-			one = price.RedisLatency
-		case intercept.S3:
-			one = price.S3Latency + time.Duration(float64(r.In.Bytes+r.Out.Bytes)/price.S3BytesPerSecond*float64(time.Second))
-		}
-		if random.Float64() < price.SlowShare {
-			one *= price.SlowFactor
-		}
-		wait += one
-	}
-	return wait
-}
-
-func launch(in *sim.Invocation, _ *rand.Rand) (wait time.Duration) {
-	if in.Wake != "" {
-		wait = price.QueueLatency
-	}
-	if in.Cold {
-		wait += price.ColdStart
-	}
-	return wait
+func (a *account) wait(in *sim.Invocation, r *intercept.Request, random *rand.Rand) time.Duration {
+	return a.running[in].add(r, latency(r, random))
 }
 
 // compute measures an invocation's work up to its next request. The first stretch of ingest includes reading its event.
 func (a *account) compute(in *sim.Invocation, work func()) time.Duration {
-	usage := a.usage[in.Function]
+	usage, first := a.usage[in.Function], in.Batch != nil && a.running[in] == nil
+	if a.running[in] == nil {
+		a.running[in] = new(flight)
+	}
 	if a.CPU == nil || usage == nil {
 		work()
 		return 0
 	}
-	first := in.Batch != nil && !a.begun[in]
-	if a.begun[in] = true; first {
+	if first {
 		a.mapping.wrap(in.Batch)
 	}
 	began := a.CPU()
@@ -118,7 +97,7 @@ func (a *account) hook(ctx context.Context, r *intercept.Request, run func() err
 }
 
 func (a *account) ended(in *sim.Invocation) {
-	delete(a.begun, in)
+	delete(a.running, in)
 	usage, took := a.usage[in.Function], in.Ended.Sub(in.Began)
 	if a.failure = cmp.Or(a.failure, in.Err); usage == nil {
 		return

@@ -72,7 +72,7 @@ func Run(config Config) (Result, error) {
 	result := Result{Bill: account.bill(config.Measured, world.Stores)}
 
 	world.Run(2*time.Minute + config.Plan.Pipeline.Trigger.Every)
-	if err := errors.Join(account.failure, closeAll(world), results.check()); err != nil {
+	if err := errors.Join(account.failure, results.undelivered(), closeAll(world), results.check()); err != nil {
 		return Result{}, err
 	}
 	if took := results.latencies; len(took) > 0 {
@@ -97,4 +97,3 @@ func closeAll(world *sim.World) error {
 	world.RunUntil(time.Hour, func() bool { return over })
 	return err
 }
-

@@ -125,6 +125,16 @@ func (w *witness) deliver(t *tally, row workload.Row) error {
 	return nil
 }
 
+// undelivered fails if an event that should have been timed never was.
+func (w *witness) undelivered() error {
+	for row, t := range w.tallies {
+		if n := len(t.waiting[0]) + len(t.waiting[1]); n > 0 {
+			return fmt.Errorf("no early change of the row %v held its last %d events", row, n)
+		}
+	}
+	return nil
+}
+
 func (w *witness) check() error {
 	var rows []workload.Row
 	for _, h := range w.rows {

@@ -60,9 +60,12 @@ type shift struct {
 }
 
 func (e *Engine) serve(ctx context.Context, wake Wake, until time.Time, out *Outcome) error {
-	s := &shift{Engine: e, wake: wake, until: until, out: out, lease: store.Lease{Bucket: wake.Bucket, Owner: e.cfg.Owner, TTL: leaseTTL}}
+	s := &shift{Engine: e, wake: wake, until: until, out: out, lease: store.Lease{Bucket: wake.Bucket, Owner: e.cfg.Owner, TTL: leaseTTL, Patience: wakePatience}}
 	err := afresh(func() error { return s.work(ctx) })
 	behind, delay := false, e.wakeDelay()
+	if s.more {
+		delay = 0
+	}
 	if s.leased {
 		s.lease.TTL = e.pendingFor(delay)
 		behind, _ = e.cfg.Stores.Progress.Release(ctx, e.scope, s.lease) // if not, it expires

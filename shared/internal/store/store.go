@@ -97,11 +97,11 @@ type Progress interface {
 	// Report raises a partition's head and marks every bucket as behind. It returns the buckets that have
 	// neither a lease nor a wake pending, and notes a wake as pending on those, for the time given.
 	Report(ctx context.Context, scope string, partition int, head uint64, buckets int, pending time.Duration) (wake []int, err error)
-	// Acquire takes or renews a bucket's lease, clears its pending wake and its mark, and returns the heads
-	// by partition. If another owner holds the lease it clears the pending wake, marks the bucket and returns false.
+	// Acquire takes or renews a bucket's lease, clears its mark, and returns the heads by partition. If another owner
+	// holds the lease it marks the bucket and returns false. Either way it clears a pending wake that is due.
 	Acquire(ctx context.Context, scope string, lease Lease) (heads map[int]uint64, ok bool, err error)
 	// Release gives up the lease if its owner still holds it, and reports whether the bucket has been marked since
-	// Acquire. If so it notes a wake as pending for lease.TTL, which the caller must send or serve.
+	// Acquire and has no wake pending. If so it notes a wake as pending for lease.TTL, which the caller must send or serve.
 	Release(ctx context.Context, scope string, lease Lease) (behind bool, err error)
 	// RaiseWatermark raises the pipeline's watermark, in microseconds.
 	RaiseWatermark(ctx context.Context, scope string, watermark int64) error
@@ -114,4 +114,7 @@ type Lease struct {
 	Bucket int
 	Owner  string
 	TTL    time.Duration
+	// A pending wake is due once its note has no more than Patience left. One that is not yet due is still on its way,
+	// whatever brought this caller. To clear it would start a second chain of wakes, which each would keep alive.
+	Patience time.Duration
 }

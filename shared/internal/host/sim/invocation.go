@@ -56,6 +56,7 @@ type Invocation struct {
 // call is a request, or a sleep, whose invocation is suspended.
 type call struct {
 	*intercept.Request
+	from  *Invocation
 	sleep time.Duration
 	apply func() error
 	reply error
@@ -139,7 +140,7 @@ func (w *World) newInstance() (i *instance, err error) {
 // suspend hands a request to the world, and returns when the reply has come.
 // An invocation that has crashed unwinds with no further effect.
 func (i *instance) suspend(_ context.Context, r *intercept.Request, apply func() error) error {
-	in, c := i.serving, &call{Request: r, apply: apply}
+	in, c := i.serving, &call{Request: r, from: i.serving, apply: apply}
 	if in.crashed || !in.yield(c) {
 		return ErrCrash
 	}
@@ -186,7 +187,7 @@ func (w *World) apply(c *call) (latency time.Duration, err error) {
 		err = c.apply()
 	}
 	if w.config.Timing.Request != nil {
-		latency = w.config.Timing.Request(c.Request, w.random)
+		latency = w.config.Timing.Request(c.from, c.Request, w.random)
 	}
 	return latency, err
 }

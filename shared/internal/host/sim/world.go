@@ -37,7 +37,7 @@ type Config struct {
 // Timing says how long things take. A nil function takes no time.
 type Timing struct {
 	// Request is called once a request has been applied, and returns how long its caller waits for the reply.
-	Request func(r *intercept.Request, random *rand.Rand) time.Duration
+	Request func(in *Invocation, r *intercept.Request, random *rand.Rand) time.Duration
 	// CPU calls compute, which is an invocation's work up to its next request or its end, and returns how long that takes.
 	CPU func(in *Invocation, compute func()) time.Duration
 	// Launch returns how long it is from an invocation's cause to its first instruction.

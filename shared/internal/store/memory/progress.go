@@ -73,11 +73,16 @@ func (p *Progress) Acquire(_ context.Context, scope string, lease store.Lease) (
 	p.mu.Lock()
 	defer p.mu.Unlock()
 	s := p.scope(scope)
-	if b := s.buckets[lease.Bucket]; b.owner != lease.Owner && b.leasedUntil.After(now) {
-		s.buckets[lease.Bucket] = bucket{owner: b.owner, leasedUntil: b.leasedUntil, behind: true}
+	b := s.buckets[lease.Bucket]
+	if !b.pendingUntil.After(now.Add(lease.Patience)) {
+		b.pendingUntil = time.Time{}
+	}
+	if b.behind = b.owner != lease.Owner && b.leasedUntil.After(now); b.behind {
+		s.buckets[lease.Bucket] = b
 		return nil, false, nil
 	}
-	s.buckets[lease.Bucket] = bucket{owner: lease.Owner, leasedUntil: now.Add(lease.TTL)}
+	b.owner, b.leasedUntil = lease.Owner, now.Add(lease.TTL)
+	s.buckets[lease.Bucket] = b
 	return maps.Clone(s.heads), true, nil
 }
 
@@ -91,11 +96,12 @@ func (p *Progress) Release(_ context.Context, scope string, lease store.Lease) (
 	if b.owner == lease.Owner {
 		b.owner, b.leasedUntil = "", time.Time{}
 	}
-	if b.behind {
+	wake := b.behind && !b.pendingUntil.After(now)
+	if wake {
 		b.pendingUntil = now.Add(lease.TTL)
 	}
 	s.buckets[lease.Bucket] = b
-	return b.behind, nil
+	return wake, nil
 }
 
 // RaiseWatermark implements store.Progress.

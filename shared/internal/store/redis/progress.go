@@ -85,7 +85,7 @@ func (p *Progress) Report(ctx context.Context, scope string, partition int, head
 
 // Acquire implements store.Progress.
 func (p *Progress) Acquire(ctx context.Context, scope string, lease store.Lease) (map[int]uint64, bool, error) {
-	pairs, err := p.run(ctx, scope, "acquire", lease.Bucket, lease.Owner, milliseconds(lease.TTL)).StringSlice()
+	pairs, err := p.run(ctx, scope, "acquire", lease.Bucket, lease.Owner, milliseconds(lease.TTL), milliseconds(lease.Patience)).StringSlice()
 	if errors.Is(err, redis.Nil) {
 		return nil, false, nil
 	}

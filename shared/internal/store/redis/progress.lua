@@ -41,13 +41,13 @@ function operations.report(partition, head, buckets, pending)
   return wake
 end
 
-function operations.acquire(bucket, owner, ttl)
+function operations.acquire(bucket, owner, ttl, patience)
+  if tonumber(get('p' .. bucket) or 0) <= now + patience then redis.call('HDEL', key, 'p' .. bucket) end
   if live('l' .. bucket) and get('o' .. bucket) ~= owner then
-    redis.call('HDEL', key, 'p' .. bucket)
     set('m' .. bucket, 1)
     return false
   end
-  redis.call('HDEL', key, 'p' .. bucket, 'm' .. bucket)
+  redis.call('HDEL', key, 'm' .. bucket)
   set('o' .. bucket, owner)
   keep('l' .. bucket, ttl)
   local fields, heads = redis.call('HGETALL', key), {}
@@ -62,7 +62,7 @@ end
 
 function operations.release(bucket, owner, ttl)
   if get('o' .. bucket) == owner then redis.call('HDEL', key, 'o' .. bucket, 'l' .. bucket) end
-  if not get('m' .. bucket) then return 0 end
+  if not get('m' .. bucket) or live('p' .. bucket) then return 0 end
   keep('p' .. bucket, ttl)
   return 1
 end

@@ -47,6 +47,15 @@ func Progress(t *testing.T, p store.Progress, prefix string, pass Pass) {
 		s.report(0, 2, 4, long, 1, 3)
 	})
 
+	run("a wake that is not yet due stays pending", func(s scoped) {
+		s.report(0, 1, 1, 2*long, 0)
+		s.acquire(0, "a", long, map[int]uint64{0: 1})
+		s.report(0, 2, 1, long)
+		s.acquire(0, "b", long, nil)
+		s.release(0, "a", long, false)
+		s.report(0, 3, 1, long)
+	})
+
 	run("the holder of a lease is told what it missed", func(s scoped) {
 		s.acquire(0, "a", long, map[int]uint64{})
 		s.report(0, 1, 1, long)
@@ -98,7 +107,7 @@ func (s scoped) report(partition int, head uint64, buckets int, pending time.Dur
 // acquire expects a refusal if want is nil.
 func (s scoped) acquire(bucket int, owner string, ttl time.Duration, want map[int]uint64) {
 	s.t.Helper()
-	heads, ok, err := s.p.Acquire(s.t.Context(), s.scope, store.Lease{Bucket: bucket, Owner: owner, TTL: ttl})
+	heads, ok, err := s.p.Acquire(s.t.Context(), s.scope, store.Lease{Bucket: bucket, Owner: owner, TTL: ttl, Patience: time.Hour})
 	if err != nil || ok != (want != nil) || !maps.Equal(heads, want) {
 		s.t.Fatalf("Acquire = %v, %v, %v; want %v, %v", heads, ok, err, want, want != nil)
 	}

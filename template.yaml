@@ -47,19 +47,19 @@ Parameters:
     Description: The memory of aggregate in MB, which also sets its share of a CPU.
     Type: Number
     Default: 1024
-    MinValue: 256
+    MinValue: 512
     MaxValue: 10240
   LateMemory:
     Description: The memory of late in MB, which also sets its share of a CPU.
     Type: Number
     Default: 1024
-    MinValue: 256
+    MinValue: 512
     MaxValue: 10240
   CompactMemory:
     Description: The memory of compact in MB, which also sets its share of a CPU.
     Type: Number
     Default: 1024
-    MinValue: 256
+    MinValue: 512
     MaxValue: 10240
   BatchSeconds:
     Description: How long a mapping gathers records for ingest. Longer is cheaper, and results come later.

@@ -7,9 +7,13 @@ import (
 	"os"
 	"strings"
 	"testing"
+	"time"
 
+	"github.com/aws/aws-sdk-go-v2/service/kinesis"
 	"github.com/twmb/franz-go/pkg/kfake"
 	"github.com/twmb/franz-go/pkg/kgo"
+
+	"github.com/tidemark-stream/tidemark/localstack/cloud"
 )
 
 // onStack points a workspace at the local services, and returns the flags for a pipeline of its own there.
@@ -49,6 +53,18 @@ func TestAStackNeedsNeitherRedisNorAResultsTable(t *testing.T) {
 	for range 2 {
 		w.tidemark("run", "p.yaml", "--input", "in.jsonl", "--stack", w.endpoint, "--set", flags[len(flags)-1], "--set", "sinks=[]").prints(answer...)
 	}
+}
+
+func TestSendAndRunOnKinesis(t *testing.T) {
+	t.Parallel()
+	w := newCounts(newWorkspace(t))
+	flags, name := append(onStack(w), "--set", "sinks=[dynamodb]"), new(rand.Text())
+	client := kinesis.NewFromConfig(cloud.AWS(w.endpoint, "test"))
+	_, err := client.CreateStream(t.Context(), &kinesis.CreateStreamInput{StreamName: name, ShardCount: new(int32(2))})
+	w.must(err)
+	w.must(kinesis.NewStreamExistsWaiter(client, func(o *kinesis.StreamExistsWaiterOptions) { o.MinDelay, o.MaxDelay = time.Second/20, time.Second }).
+		Wait(t.Context(), &kinesis.DescribeStreamInput{StreamName: name}, hang))
+	sendAndRun(w, "kinesis://"+*name, flags...)
 }
 
 func TestFilesBesideALiveStreamAreABackfill(t *testing.T) {

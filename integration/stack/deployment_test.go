@@ -11,7 +11,6 @@ import (
 	"fmt"
 	"maps"
 	"os"
-	"os/exec"
 	"path/filepath"
 	"regexp"
 	"slices"
@@ -26,7 +25,7 @@ import (
 )
 
 // patience bounds each wait. It is long because the machine can be busy; a test that passes never waits it out.
-const patience = 3 * time.Minute
+const patience = 2 * time.Minute
 
 func must(t testing.TB, err error) {
 	t.Helper()
@@ -51,8 +50,8 @@ type deployment struct {
 	t        testing.TB
 	name     string
 	endpoint string
-	command  string // tidemark
 	project  string
+	config   cloud.Config
 	redis    *redis.Client
 
 	mu      sync.Mutex
@@ -63,49 +62,49 @@ type deployment struct {
 
 // deploy does what a user does: init, edit the pipeline, derive the template, deploy.
 func deploy(t testing.TB, name, pipeline string, adjust func(*cloud.Config)) *deployment {
-	dir := t.TempDir()
-	d := &deployment{
-		t: t, name: name, endpoint: service(t, "TIDEMARK_TEST_ENDPOINT"),
-		command: filepath.Join(dir, "tidemark"), project: filepath.Join(dir, "project"), allowed: map[string]int{},
-	}
+	d := &deployment{t: t, name: name, endpoint: service(t, "TIDEMARK_TEST_ENDPOINT"), project: t.TempDir(), allowed: map[string]int{}}
 	options, err := redis.ParseURL(service(t, "TIDEMARK_TEST_REDIS"))
 	must(t, err)
 	d.redis = redis.NewClient(options)
 	t.Cleanup(func() { d.redis.Close() })
 
-	if out, err := exec.CommandContext(t.Context(), "go", "build", "-o", d.command, "../../cmd/tidemark").CombinedOutput(); err != nil {
-		t.Fatalf("go build: %v\n%s", err, out)
-	}
-	file := filepath.Join(d.project, "pipeline.yaml")
-	d.mustRun("init", d.project, "--clone", "../..")
-	must(t, os.WriteFile(file, []byte(pipeline), 0o600))
-	d.mustRun("template", file, "-o", filepath.Join(d.project, "template.yaml"))
-
-	config := cloud.Config{
+	d.mustRun("init", ".")
+	d.config = cloud.Config{
 		Name: name, Project: d.project, Parameters: map[string]string{"Redis": "own", "RedisUrl": service(t, "TIDEMARK_TEST_REDIS")},
 		Endpoint: d.endpoint, Python: service(t, "TIDEMARK_TEST_PYTHON"), Emulator: service(t, "TIDEMARK_TEST_RIE"),
 		Log: t.Output(), Observe: d.observe,
 	}
-	adjust(&config)
-	stack, err := cloud.Deploy(t.Context(), config)
-	must(t, err)
-	t.Cleanup(func() { must(t, stack.Close()) })
-	d.mu.Lock()
-	defer d.mu.Unlock()
-	d.stack = stack
+	adjust(&d.config)
+	d.update(pipeline)
+	t.Cleanup(func() { must(t, d.stack.Close()) })
 	return d
 }
 
-func (d *deployment) run(args ...string) ([]byte, error) {
-	command := exec.CommandContext(d.t.Context(), d.command, args...)
-	command.Env = []string{"AWS_ENDPOINT_URL=" + d.endpoint, "AWS_ACCESS_KEY_ID=test", "AWS_SECRET_ACCESS_KEY=test", "AWS_EC2_METADATA_DISABLED=true"}
-	var complaint bytes.Buffer
-	command.Stderr = &complaint
-	out, err := command.Output()
-	if err != nil {
-		return nil, fmt.Errorf("tidemark %s: %w: %s", strings.Join(args, " "), err, &complaint)
+// update deploys a pipeline, in place of the one that runs.
+func (d *deployment) update(pipeline string) {
+	d.write("pipeline.yaml", pipeline)
+	d.mustRun("template", "-o", "template.yaml")
+	if d.stack != nil {
+		must(d.t, d.stack.Close())
 	}
-	return out, nil
+	stack, err := cloud.Deploy(d.t.Context(), d.config)
+	must(d.t, err)
+	d.mu.Lock()
+	defer d.mu.Unlock()
+	d.stack = stack
+}
+
+func (d *deployment) write(name, text string) {
+	must(d.t, os.WriteFile(filepath.Join(d.project, name), []byte(text), 0o600))
+}
+
+// run runs the released command in the project.
+func (d *deployment) run(args ...string) ([]byte, error) {
+	return execute(d.t.Context(), d.project, awsEnvironment(d.endpoint), released, args...)
+}
+
+func awsEnvironment(endpoint string) []string {
+	return []string{"AWS_ENDPOINT_URL=" + endpoint, "AWS_ACCESS_KEY_ID=test", "AWS_SECRET_ACCESS_KEY=test", "AWS_EC2_METADATA_DISABLED=true"}
 }
 
 func (d *deployment) mustRun(args ...string) {
@@ -186,10 +185,10 @@ func (d *deployment) flushRedis() {
 	})
 }
 
-func (d *deployment) awaitResults(want map[row]int) {
+func (d *deployment) awaitResults(want map[row]int, flags ...string) {
 	d.t.Helper()
 	d.await(func() error {
-		out, err := d.run("results", "--stack", d.name, "--format", "jsonl")
+		out, err := d.run(append([]string{"results", "--stack", d.name, "--format", "jsonl"}, flags...)...)
 		if err != nil {
 			return err
 		}

@@ -72,7 +72,7 @@ func render(p *pipeline.Pipeline, origin Origin) (map[string][]byte, error) {
 	view := struct {
 		Name, Stack, Command string
 		Prebuilt             bool
-	}{p.Name, StackName(p.Name), "go tool tidemark", origin.Command != ""}
+	}{p.Name, StackName(p.Name), "go run " + module + "/cmd/tidemark", origin.Command != ""}
 	if view.Prebuilt {
 		view.Command = quoteForMake(origin.Command)
 	} else if err := addModule(contents, view.Stack, origin); err != nil {

@@ -4,6 +4,7 @@ package stream
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"io"
 	"strconv"
@@ -39,8 +40,8 @@ func ParseAddress(text string) (Address, error) {
 		brokers, topic, _ := strings.Cut(rest, "/")
 		a = Address{Kind: record.Kafka, Name: topic}
 		for broker := range strings.SplitSeq(brokers, ",") {
-			if broker == "" || strings.ContainsAny(broker, "@ ") {
-				return Address{}, fmt.Errorf("write the topic %q as kafka://HOST:PORT/TOPIC, and name its credentials with `secret`", topic)
+			if broker == "" || strings.ContainsAny(rest, "@ ") { // the text is not quoted, as it may hold a password
+				return Address{}, errors.New("write a topic as kafka://HOST:PORT/TOPIC, and name its credentials with `secret`")
 			}
 			if strings.LastIndexByte(broker, ':') <= strings.LastIndexByte(broker, ']') {
 				broker += ":9092"

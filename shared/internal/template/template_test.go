@@ -105,6 +105,13 @@ func TestPipelineShapesTemplate(t *testing.T) {
 		{"root", "AggregateRole", "SideQueue.Arn", "BatchWriteItem"},
 		{"root", "LateRole", "SideQueue.Arn", "WakeQueue"},
 		{"root", "CompactRole", "s3:DeleteObject", "sqs:"},
+		{"root", "AggregateFunction", "RecursiveLoop Allow", "Terminate"},
+		{"root", "IngestFunction1", "LogFormat JSON", "RecursiveLoop"},
+		{"root", "StreamBacklogAlarm", "IteratorAge Dimensions Name FunctionName Value IngestFunction1", "OffsetLag"},
+		{"root", "CompactErrorsAlarm", "Errors Dimensions Name FunctionName Value CompactFunction", "Ingest"},
+		{"timestamp", "IngestErrorsAlarm", "IngestFunction7", "IngestFunction1"},
+		{"timestamp", "LateErrorsAlarm", "DatapointsToAlarm 1", "DatapointsToAlarm 3"},
+		{"kafka", "TopicBacklogAlarm", "OffsetLag", "IteratorAge"},
 		{"timestamp", "OrdersMapping7", "FunctionName IngestFunction7", "TRIM_HORIZON"},
 		{"timestamp", "OrdersMapping7", "StartingPositionTimestamp 1772445600", "10000"},
 		{"timestamp", "WakeMapping", "BatchSize 1 ScalingConfig MaximumConcurrency 9", "BatchSize 10"},
@@ -152,11 +159,12 @@ func TestTablesAreAsTheCodeDefinesThem(t *testing.T) {
 
 func TestRefusals(t *testing.T) {
 	for set, want := range map[string]string{
-		"trigger=once":                                                       "is for `tidemark run`",
-		"trigger=continuous 1 second":                                        "is for `tidemark run`",
-		"sources.events.from=events.jsonl":                                   "needs `from: kinesis://STREAM`",
-		"sources.events.from=kinesis://a b":                                  "letters, digits",
-		"sources.b={from: 'kinesis://b'}":                                    "must state its `schema`",
+		"trigger=once":                      "is for `tidemark run`",
+		"trigger=available now":             "is for `tidemark run`",
+		"trigger=continuous 1 second":       "is for `tidemark run`",
+		"sources.events.from=events.jsonl":  "needs `from: kinesis://STREAM`",
+		"sources.events.from=kinesis://a b": "letters, digits",
+		"sources.b={from: 'kinesis://b'}":   "must state its `schema`",
 		"sources.b={from: 'kinesis://orders', schema: x INT, start: latest}": "through one mapping",
 	} {
 		_, err := template.Derive(load(t, set))

@@ -6,10 +6,12 @@ import (
 	"fmt"
 	"log/slog"
 	"os"
+	"runtime/debug"
 	"strconv"
 	"time"
 
 	runtime "github.com/aws/aws-lambda-go/lambda"
+	"github.com/aws/aws-lambda-go/lambdacontext"
 	awskinesis "github.com/aws/aws-sdk-go-v2/service/kinesis"
 
 	"github.com/tidemark-stream/tidemark/shared/internal/engine"
@@ -91,6 +93,13 @@ func (program Program) open(ctx context.Context, logger *slog.Logger) (*Handler,
 	config := Config{
 		Config: engine.Config{Plan: compiled, Stores: resources.Stores, Logger: logger, Gather: gather, Overlap: overlap},
 		Stack:  os.Getenv("TIDEMARK_STACK"),
+	}
+	if megabytes := lambdacontext.MemoryLimitInMB; megabytes > 0 {
+		// At a gigabyte, these are the engine's defaults.
+		config.Limits = engine.Limits{Memory: megabytes * 160 << 10, Cache: megabytes * 192 << 10}
+		if os.Getenv("GOMEMLIMIT") == "" { // collect harder, rather than be killed
+			debug.SetMemoryLimit(int64(megabytes) << 20 * 85 / 100)
+		}
 	}
 	switch program.Function {
 	case Ingest:

@@ -7,6 +7,7 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"slices"
 	"time"
 
 	"github.com/tidemark-stream/tidemark/shared/internal/decode"
@@ -72,6 +73,9 @@ func Copy(ctx context.Context, to stream.Writer, from input.Reader, o Options) (
 				messages = append(messages, stream.Message{Data: r.Data})
 			}
 		}
+		if o.Key != "" && done.Sent == 0 && len(messages) > 0 && !slices.ContainsFunc(messages, hasKey) {
+			o.Warn(fmt.Sprintf("the first records have no field %q, and so go to any partition: check its spelling and case", o.Key))
+		}
 		select {
 		case <-time.After(time.Until(due)):
 		case <-ctx.Done():
@@ -86,6 +90,8 @@ func Copy(ctx context.Context, to stream.Writer, from input.Reader, o Options) (
 		done.Sent += len(messages)
 	}
 }
+
+func hasKey(m stream.Message) bool { return m.Key != "" }
 
 // rows writes CSV as JSON. Every cell stays a string: the pipeline's schema decides what it is.
 type rows struct {

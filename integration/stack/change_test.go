@@ -1,0 +1,54 @@
+//go:build services
+
+package stack
+
+import (
+	"encoding/json"
+	"fmt"
+	"slices"
+	"strings"
+	"testing"
+
+	"github.com/tidemark-stream/tidemark/localstack/cloud"
+)
+
+// save writes events to a file of the project.
+func (d *deployment) save(name string, events []event) string {
+	var text strings.Builder
+	for _, e := range events {
+		must(d.t, json.NewEncoder(&text).Encode(e))
+	}
+	d.write(name, text.String())
+	return name
+}
+
+// This stack has no Redis, which the others have.
+func TestBackfillAndThenANewGeneration(t *testing.T) {
+	t.Parallel()
+	name := uniqueName()
+	stream := "kinesis://" + name
+	pipeline := fmt.Sprintf(pipelineText, name, stream)
+	d := deploy(t, name, pipeline, func(config *cloud.Config) {
+		hurry(config)
+		config.Parameters["Redis"] = "none"
+	})
+	history, before, after := wave(0), wave(4), wave(5)
+
+	d.mustRun("send", d.save("before.jsonl", before), stream)
+	d.awaitResults(batchAnswer(before))
+	d.mustRun("send", d.save("after.jsonl", after), stream)
+	for range 2 { // the second time adds nothing
+		d.mustRun("run", "pipeline.yaml", "--stack", name, "--input", d.save("history.jsonl", history))
+	}
+	first := batchAnswer(slices.Concat(history, before, after))
+	d.awaitResults(first)
+
+	// The state cannot take another grouping. The new generation has what the stream has, and no history.
+	d.update(strings.NewReplacer("event_type, count", "upper(event_type) AS event_type, count", "), event_type", "), upper(event_type)").Replace(pipeline) + "generation: 2\n")
+	streamed := slices.Concat(before, after)
+	for i := range streamed {
+		streamed[i].Type = strings.ToUpper(streamed[i].Type)
+	}
+	d.awaitResults(batchAnswer(streamed))
+	d.awaitResults(first, "--generation", "1")
+}

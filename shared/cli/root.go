@@ -61,6 +61,7 @@ Its results end up equal to the batch answer, whatever arrives late and whatever
 		a.resultsCommand(),
 	)
 	group("Operate it",
+		a.statusCommand(),
 		a.deadLettersCommand(),
 		a.pauseCommand(),
 		a.resumeCommand(),

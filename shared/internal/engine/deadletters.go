@@ -5,6 +5,8 @@ import (
 	"cmp"
 	"context"
 	"fmt"
+	"path"
+	"slices"
 	"strings"
 	"time"
 
@@ -34,16 +36,32 @@ type filed struct {
 	replayed bool
 }
 
-// eachFile visits the dead letters that there are when it begins, a blob at a time.
-func (e *Engine) eachFile(ctx context.Context, visit func([]filed) error) error {
-	var names []string
-	err := e.eachBlob(ctx, e.deadPrefix(), func(page []string) (bool, error) {
+func (f filed) export() DeadLetter {
+	return DeadLetter{
+		Time: timeOf(f.clock), Source: f.source, Partition: f.partition, Position: f.position, Reason: f.reason, Data: f.data,
+		Replayable: f.replayable && !f.replayed, Replayed: f.replayed,
+	}
+}
+
+// deadBlobs lists the blobs of dead letters. Those of one log are together, oldest first.
+func (e *Engine) deadBlobs(ctx context.Context) (names []string, err error) {
+	err = e.eachBlob(ctx, e.deadPrefix(), func(page []string) (bool, error) {
 		names = append(names, page...)
 		return false, nil
 	})
+	return names, err
+}
+
+// eachFile visits the dead letters that there are when it begins, a blob at a time.
+func (e *Engine) eachFile(ctx context.Context, visit func([]filed) error) error {
+	names, err := e.deadBlobs(ctx)
 	if err != nil {
 		return err
 	}
+	return e.readFiles(ctx, names, visit)
+}
+
+func (e *Engine) readFiles(ctx context.Context, names []string, visit func([]filed) error) error {
 	cursors := map[record.Partition]Cursor{}
 	for _, name := range names {
 		var dead letters
@@ -80,16 +98,36 @@ func (e *Engine) eachFile(ctx context.Context, visit func([]filed) error) error 
 func (e *Engine) DeadLetters(ctx context.Context, visit func(DeadLetter) error) error {
 	return e.eachFile(ctx, func(file []filed) error {
 		for _, f := range file {
-			err := visit(DeadLetter{
-				Time: timeOf(f.clock), Source: f.source, Partition: f.partition, Position: f.position, Reason: f.reason, Data: f.data,
-				Replayable: f.replayable && !f.replayed, Replayed: f.replayed,
-			})
-			if err != nil {
+			if err := visit(f.export()); err != nil {
 				return err
 			}
 		}
 		return nil
 	})
+}
+
+// LastDeadLetters returns up to n of the latest dead letters, newest first. It reads at most n blobs of each log.
+func (e *Engine) LastDeadLetters(ctx context.Context, n int) ([]DeadLetter, error) {
+	names, err := e.deadBlobs(ctx)
+	if err != nil {
+		return nil, err
+	}
+	var latest []string
+	for i, name := range names {
+		if i+n >= len(names) || path.Dir(names[i+n]) != path.Dir(name) {
+			latest = append(latest, name)
+		}
+	}
+	var dead []DeadLetter
+	err = e.readFiles(ctx, latest, func(file []filed) error {
+		for _, f := range file[max(len(file)-n, 0):] {
+			dead = append(dead, f.export())
+		}
+		return nil
+	})
+	slices.Reverse(dead)
+	slices.SortStableFunc(dead, func(a, b DeadLetter) int { return b.Time.Compare(a.Time) })
+	return dead[:min(n, len(dead))], err
 }
 
 // Replay ingests each replayable dead letter once more. One that fails again becomes a new dead letter.

@@ -42,15 +42,23 @@ func (e *Engine) Stopped(ctx context.Context, host string, cause error) error {
 	return e.cfg.Stores.Log.PutNote(ctx, e.stopNote(), wire.Marshal(noteKind, &s))
 }
 
-// Status is a pipeline as the stores hold it.
+// Status is a pipeline as the heads of its logs show it.
 type Status struct {
 	Lifecycle Lifecycle
 	Paused    bool
-	Counts    Counts // since the pipeline began
+	// Stop is the last time that a host ended or failed. Unless Lifecycle says so, something has been committed since.
+	Stop   Stop
+	Counts Counts // since the pipeline began
 	// PeakStateBytes is the largest that open state has been, as stored. See Config.MeasureState.
 	PeakStateBytes uint64
 	Watermark      time.Time
 	Partitions     []PartitionStatus
+}
+
+// Stop is what a host has told Stopped.
+type Stop struct {
+	Time        time.Time
+	Host, Cause string
 }
 
 // PartitionStatus is one partition.
@@ -61,33 +69,53 @@ type PartitionStatus struct {
 
 // Inspect reads the status. It writes nothing.
 func (e *Engine) Inspect(ctx context.Context) (*Status, error) {
+	f, err := e.readFrontier(ctx)
+	if err != nil {
+		return nil, err
+	}
+	return e.statusAt(ctx, f)
+}
+
+// frontier is the head of every log.
+type frontier struct {
+	*roster
+	writers     []bucket      // those of the current era
+	epochs      []*epoch      // by bucket
+	corrections []*correction // by bucket
+	heads       []*segment    // by partition; read last, so no epoch is ahead of them
+}
+
+func (e *Engine) readFrontier(ctx context.Context) (*frontier, error) {
 	ro, err := e.roster(ctx)
 	if err != nil {
 		return nil, err
 	}
-	s := &Status{Lifecycle: Initialized, Paused: ro.paused}
-	buckets, committed := e.buckets(ro), int64(watermark.Dawn)
-	heads, err := e.lastEpochs(ctx, buckets)
-	if err != nil {
+	f := &frontier{roster: ro, writers: e.buckets(ro), heads: make([]*segment, len(ro.members))}
+	if f.epochs, err = e.lastEpochs(ctx, f.writers); err != nil {
 		return nil, err
 	}
-	var least Outcome
-	for i, head := range heads {
-		last, err := buckets[i].lastCorrection(ctx)
-		if err != nil {
-			return nil, err
+	f.corrections = make([]*correction, len(f.writers))
+	return f, e.each(ctx, len(f.writers)+len(f.heads), func(ctx context.Context, i int) (err error) {
+		if n := i - len(f.writers); n >= 0 {
+			f.heads[n], err = e.lastSegment(ctx, n)
+		} else {
+			f.corrections[i], err = f.writers[i].lastCorrection(ctx)
 		}
+		return err
+	})
+}
+
+func (e *Engine) statusAt(ctx context.Context, f *frontier) (*Status, error) {
+	s, committed := &Status{Lifecycle: Initialized, Paused: f.paused}, int64(watermark.Dawn)
+	var least Outcome
+	for i, head := range f.epochs {
 		s.Counts.add(head.totals)
-		s.Counts.add(last.totals)
+		s.Counts.add(f.corrections[i].totals)
 		least.observe(head.watermark)
 		s.PeakStateBytes, committed = s.PeakStateBytes+head.peakBytes, max(committed, head.clock)
 	}
-	for n, m := range ro.members {
-		head, err := e.lastSegment(ctx, n)
-		if err != nil {
-			return nil, err
-		}
-		if s.Partitions = append(s.Partitions, PartitionStatus{m.Partition, head.cursor}); head.slot > 0 {
+	for n, head := range f.heads {
+		if s.Partitions = append(s.Partitions, PartitionStatus{f.members[n].Partition, head.cursor}); head.slot > 0 {
 			s.Lifecycle, committed = Active, max(committed, head.clock)
 		}
 	}
@@ -97,10 +125,10 @@ func (e *Engine) Inspect(ctx context.Context) (*Status, error) {
 	}
 	s.Watermark, s.Counts.Dead = least.Watermark, s.Counts.Dead+refused
 	var stopped stop
-	if err := readNote(ctx, e.cfg.Stores.Log, e.stopNote(), noteKind, &stopped); err != nil {
-		return nil, err
+	if err := readNote(ctx, e.cfg.Stores.Log, e.stopNote(), noteKind, &stopped); err != nil || stopped.host == "" {
+		return s, err
 	}
-	if stopped.host != "" && stopped.clock >= committed {
+	if s.Stop = (Stop{timeOf(stopped.clock), stopped.host, stopped.cause}); stopped.clock >= committed {
 		if s.Lifecycle = Terminated; stopped.cause != "" {
 			s.Lifecycle = Failed
 		}

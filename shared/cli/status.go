@@ -1,0 +1,51 @@
+package cli
+
+import (
+	"encoding/json"
+	"errors"
+
+	"github.com/spf13/cobra"
+
+	"github.com/tidemark-stream/tidemark/shared/internal/status"
+)
+
+func (a *app) statusCommand() *cobra.Command {
+	var t target
+	cmd := &cobra.Command{
+		Use:   "status [PIPELINE]",
+		Short: "Show how far a pipeline has come, what holds it up, and the mend",
+		Long: `Show a pipeline's lifecycle, rates and counts, its source cursor, watermark and checkpoint, and a diagnosis.
+It only reads, so it also works on a folder that a run is using.`,
+		Example: `  tidemark status --stack revenue
+  tidemark status --state state/ --json
+  tidemark status --stack revenue --check > /dev/null || echo stalled`,
+	}
+	t.flags(cmd)
+	asJSON := cmd.Flags().Bool("json", false, "print JSON, with every partition and bucket")
+	check := cmd.Flags().Bool("check", false, "exit with status 1 if anything is stalled")
+	cmd.RunE = func(cmd *cobra.Command, args []string) error {
+		at, err := a.attach(cmd.Context(), &t, args, reading)
+		if err != nil {
+			return err
+		}
+		vitals, err := at.engine.Examine(cmd.Context())
+		if err := errors.Join(err, at.close()); err != nil {
+			return err
+		}
+		p := at.plan.Pipeline
+		report := status.New(p, vitals, t.flagsFor(p.Name))
+		if *asJSON {
+			encoder := json.NewEncoder(a.stdout)
+			encoder.SetIndent("", "  ")
+			encoder.SetEscapeHTML(false)
+			err = encoder.Encode(report)
+		} else {
+			err = a.printText(report.String())
+		}
+		if err == nil && *check && report.Stalled() {
+			return errors.New(p.Name + " is stalled")
+		}
+		return err
+	}
+	return cmd
+}

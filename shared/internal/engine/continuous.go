@@ -25,7 +25,7 @@ type Continuous struct {
 	ro     *roster
 	drafts map[int]*draft // by partition
 	// lanes has one for each bucket. It is empty while nothing is published ahead of its commit:
-	// when the pipeline is paused, or has a handler, which must not see an event twice.
+	// when the pipeline is paused, or previews is false.
 	lanes []*lane
 }
 
@@ -43,6 +43,10 @@ func (e *Engine) Continuous(ctx context.Context) (*Continuous, error) {
 	return c, c.restart(ctx, new(Outcome))
 }
 
+// previews reports whether changes can go ahead of their commit. A handler must not see an event twice. And a row
+// that a later event withdraws would stay for good, if after a crash the two events came in one batch.
+func (c *Continuous) previews() bool { return c.cfg.Plan.Process == nil && !c.cfg.Plan.Withdraws() }
+
 // restart publishes all that is durable in the ordinary way, and then reserves revisions.
 func (c *Continuous) restart(ctx context.Context, out *Outcome) (err error) {
 	done, err := c.Aggregate(ctx, Wake{Bucket: AllBuckets, Thorough: true, Now: true}, time.Time{})
@@ -50,7 +54,7 @@ func (c *Continuous) restart(ctx context.Context, out *Outcome) (err error) {
 	if out.Counts.add(done.Counts); err != nil {
 		return err
 	}
-	if c.ro, err = c.enroll(ctx, false); err != nil || c.ro.paused || c.cfg.Plan.Process != nil {
+	if c.ro, err = c.enroll(ctx, false); err != nil || c.ro.paused || !c.previews() {
 		return err
 	}
 	for _, b := range c.buckets(c.ro) {
@@ -77,7 +81,7 @@ func (c *Continuous) Push(ctx context.Context, batch *record.Batch) (Ingested, e
 	if err != nil || yields == nil {
 		return got, err
 	}
-	commit := c.cfg.Plan.Process != nil && !c.ro.paused
+	commit := !c.previews() && !c.ro.paused
 	for i, l := range c.lanes {
 		if err := l.preview(ctx, yields[i]); err != nil {
 			return got, err

@@ -9,6 +9,7 @@ import (
 
 	"github.com/tidemark-stream/tidemark/shared/internal/plan"
 	"github.com/tidemark-stream/tidemark/shared/internal/store"
+	"github.com/tidemark-stream/tidemark/shared/internal/watermark"
 	"github.com/tidemark-stream/tidemark/shared/internal/wire"
 )
 
@@ -54,6 +55,15 @@ func (e *Engine) deploy(ctx context.Context, ro *roster) (*decision, error) {
 		return nil, nil
 	}
 	return d, e.notePipeline(ctx)
+}
+
+// understands stops an instance that enrolled under a plan which closes nothing, and then slept through a deployment that does.
+func (e *Engine) understands(ep *epoch) error {
+	p := e.cfg.Plan
+	if closed := ep.target > watermark.Dawn && !ep.repeating(); closed && !p.Shape().Closes && p.Process == nil {
+		return fmt.Errorf("%w: a later deployment has closed results, and this plan closes none", ErrRefused)
+	}
+	return nil
 }
 
 // text is a note that is only bytes.

@@ -100,6 +100,9 @@ func (ep *epoch) partition(n int) progress {
 // so an entry's window is always either closed for every key or open for every key.
 func (ep *epoch) firing() bool { return ep.fired.Before(operator.Through(ep.target)) }
 
+// repeating reports whether the firing is that of the whole table, for `output: complete`.
+func (ep *epoch) repeating() bool { return ep.target == watermark.Forever }
+
 // settled returns the time through which state is no longer needed.
 func (ep *epoch) settled() int64 {
 	if ep.firing() {
@@ -148,7 +151,9 @@ func furthest(heads []*epoch) *epoch {
 		if ep.watermark >= all.watermark {
 			all.watermark, all.ladder, all.delays = ep.watermark, ep.ladder, ep.delays
 		}
-		all.clock, all.horizon, all.target = max(all.clock, ep.clock), max(all.horizon, ep.horizon), max(all.target, ep.target)
+		if all.clock, all.horizon = max(all.clock, ep.clock), max(all.horizon, ep.horizon); !ep.repeating() {
+			all.target = max(all.target, ep.target)
+		}
 		all.revision = max(all.revision, ep.revision+ep.reserve)
 		for n, p := range ep.partitions {
 			if n == len(all.partitions) {

@@ -7,6 +7,7 @@ import (
 	"slices"
 	"time"
 
+	"github.com/tidemark-stream/tidemark/shared/internal/change"
 	"github.com/tidemark-stream/tidemark/shared/internal/operator"
 	"github.com/tidemark-stream/tidemark/shared/internal/pipeline"
 	"github.com/tidemark-stream/tidemark/shared/internal/wire"
@@ -122,7 +123,9 @@ func (b bucket) correct(ctx context.Context, last *correction, goal uint64, unti
 		return nil, b.epochs().missing(goal)
 	}
 	for i := range newest.changes {
-		box.publish(&newest.changes[i].Change, newest.changes[i].revision)
+		if c := &newest.changes[i]; c.Op != change.Delete || c.Existed { // or it came and went unpublished
+			box.publish(&c.Change, c.revision)
+		}
 	}
 	next := &correction{slot: last.slot + 1, clock: b.now(), through: r.head.slot(), totals: last.totals}
 	if next.outbox, err = box.stow(ctx, b.corrections(), next.slot); err != nil {
@@ -184,6 +187,7 @@ func (co *coalescer) add(c *operator.Change, revision uint64) {
 	} else {
 		co.name = appendName(co.name[:0], c.Name)
 		if i, seen := co.index[string(co.name)]; seen {
+			kept.Existed = co.changes[i].Existed
 			co.changes[i] = kept
 			return
 		}

@@ -29,7 +29,7 @@ type replica struct {
 // open returns the replica of a snapshot.
 func (b bucket) open(ctx context.Context, m *manifest, cache *run.Cache) (*replica, error) {
 	var all locations
-	if err := b.unbundle(ctx, &m.locations, locationsKind, &all); err != nil {
+	if err := cmp.Or(b.understands(m.epoch), b.unbundle(ctx, &m.locations, locationsKind, &all)); err != nil {
 		return nil, err
 	}
 	if cache == nil {
@@ -100,8 +100,9 @@ func (r *replica) follow(ctx context.Context, f follower) error {
 }
 
 func (r *replica) replay(ctx context.Context, epochs []*epoch, f follower) (enough bool, err error) {
-	loads, err := r.loadThrough(ctx, epochs[len(epochs)-1])
-	if err != nil {
+	last := epochs[len(epochs)-1]
+	loads, err := r.loadThrough(ctx, last)
+	if err = cmp.Or(r.understands(last), err); err != nil {
 		return false, err
 	}
 	for _, ep := range epochs {

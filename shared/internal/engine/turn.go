@@ -62,6 +62,9 @@ func (r *replica) advance(ctx context.Context, ro *roster, o order, out *Outcome
 		return false, r.err()
 	}
 	t.next.fired = r.step.Fire(r.state, t.next.fired, t.next.target, &t.op)
+	if t.next.repeating() && !t.next.firing() { // that has closed nothing
+		t.next.target, t.next.fired = watermark.Dawn, operator.Through(watermark.Dawn)
+	}
 	t.keepWritten()
 	r.step.Settle(r.state, t.next.settled())
 	if err := t.commit(ctx); err != nil {
@@ -79,12 +82,9 @@ func (r *replica) begin(ro *roster, o order) *turn {
 		t.out = r.newPacker()
 	}
 	next, complete := t.next, r.cfg.Plan.Pipeline.Output == pipeline.Complete
-	if next.target == watermark.Forever && !complete { // it was complete before this deployment, so nothing has closed
-		next.target, next.fired = watermark.Dawn, operator.Through(watermark.Dawn)
-	}
 	next.marks, next.reserve, next.sealed = r.marksAfter(next, r.step.Closes()), o.reserve, next.sealed || o.seal
 	t.op = t.out.turn(next, next.revisionOf)
-	if complete {
+	if complete || next.repeating() {
 		t.op.Timing = change.Early
 	}
 	return t

@@ -43,6 +43,9 @@ func (p passing) eachKey(state View, d Delta, visit func(hash uint32, key []byte
 }
 
 func (p passing) update(state View, d Delta, t *Turn) {
+	if p.holds() {
+		return
+	}
 	var suffix []byte
 	p.eachKey(state, d, func(_ uint32, key []byte, rows []revision) {
 		for i := range rows {
@@ -69,7 +72,42 @@ func (p *partial) time() int64 {
 	return p.first
 }
 
-func (passing) correct(_, _ *run.Set, _ *Turn)                      {}
-func (passing) fire(_ *run.Set, _ Cursor, to int64, _ *Turn) Cursor { return Through(to) }
-func (passing) lastDue(*run.Set, int64) int64                       { return dawn }
-func (passing) expire(state *run.Set, horizon int64)                { state.Drop(0, horizon-identityPane+1) }
+// holds reports whether a row waits until no copy can replace it, as `final` needs.
+func (p passing) holds() bool { return p.plan.Shape().Holds }
+
+func (p passing) timetable() timetable {
+	return timetable{latest: identityPane, when: func(pane run.Pane, value []byte) (int64, bool) { return p.parse(value, pane.Start).first, true }}
+}
+
+func (p passing) fire(state *run.Set, from Cursor, to int64, t *Turn) Cursor {
+	if !p.holds() {
+		return Through(to)
+	}
+	var (
+		due    = newAgenda(state, from, to, t.Limit, p.timetable())
+		rows   []revision
+		suffix []byte
+	)
+	due.each(run.NewFinder(state), func(hash uint32, entries []run.Placed) {
+		rows = p.revise(rows[:0], entries, nil)
+		for i := range rows {
+			if row := &rows[i]; due.holds(row.now.first, hash) {
+				p.row = p.readColumns(p.row[:0], 0, &row.now)
+				p.evaluate(&p.after, p.row, t)
+				suffix = append(append(suffix[:0], entries[0].Key...), row.sub...)
+				p.publishClosed(Name{Time: row.now.first, Suffix: suffix}, t)
+			}
+		}
+	})
+	return due.to
+}
+
+func (p passing) lastDue(state *run.Set, limit int64) int64 {
+	if !p.holds() {
+		return dawn
+	}
+	return p.timetable().last(state, limit)
+}
+
+func (passing) correct(_, _ *run.Set, _ *Turn)       {}
+func (passing) expire(state *run.Set, horizon int64) { state.Drop(0, horizon-identityPane+1) }

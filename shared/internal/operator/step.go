@@ -102,28 +102,26 @@ type Step struct {
 
 // New makes the step of a plan.
 func New(p *plan.Plan) *Step {
-	s := &Step{plan: p, back: p.NewBack(), keeps: true}
-	watermarked := true
+	s := &Step{plan: p, back: p.NewBack(), keeps: true, closes: p.Shape().Closes}
 	for _, source := range p.Sources {
 		for _, input := range source.Inputs {
 			s.sides[input.Side] = input.Columns
 			s.dedupe = s.dedupe || len(source.Identity) > 0
-			watermarked = watermarked && source.Watermark != nil
 		}
 	}
 	switch {
 	case p.Aggregate != nil:
 		w := p.Aggregate.Window
-		s.calls, s.closes = newCalls(p.Aggregate.Calls), w != nil && w.Closes
+		s.calls = newCalls(p.Aggregate.Calls)
 		if s.kind = newWindows(s, w); w != nil && w.Gap > 0 {
 			s.kind = &sessions{Step: s, gap: w.Gap}
 		}
 	case p.Join != nil:
-		s.kind, s.closes = newJoin(s), watermarked
+		s.kind = newJoin(s)
 	case p.Process != nil:
-		s.kind, s.keeps, s.closes = &handler{passing: passing{s}}, s.dedupe, watermarked
+		s.kind, s.keeps = &handler{passing: passing{s}}, s.dedupe
 	default:
-		s.kind, s.keeps, s.closes = passing{s}, s.dedupe, watermarked && s.dedupe
+		s.kind, s.keeps = passing{s}, s.dedupe
 	}
 	return s
 }

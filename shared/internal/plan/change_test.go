@@ -29,6 +29,10 @@ func TestChanges(t *testing.T) {
 		{totals, nil, "sources.events.schema=extra STRING, n BIGINT, ts TIMESTAMP", keeps, "the type of n changes from int to bigint"},
 		{totals, nil, "sources.events.watermark={adaptive: 0.9}", keeps, "watermark changes from 10 minutes"},
 		{totals, nil, "output=append", keeps, "output changes from update to append"},
+		{totals, nil, "output=complete", breaks, "nothing closes any more"},
+		{totals + " HAVING c < 3", nil, "output=append", breaks, "would never be deleted"},
+		{strings.Replace(totals, "window", "session_window", 1), nil, "output=final", breaks, "would never be deleted"},
+		{pairs, nil, "output=final", keeps, "to final"},
 		{totals, nil, "buckets=4", keeps, "buckets changes from 1 to 4"},
 		{totals, nil, "trigger=5s", keeps, "to 5 seconds"},
 		{totals, nil, "late.policy=drop", keeps, "late.policy"},
@@ -66,14 +70,23 @@ func TestChanges(t *testing.T) {
 	}
 }
 
+func TestChangesThatGoOneWay(t *testing.T) {
+	for query, sets := range map[string][2]string{totals: {"output=complete", "output=update"}, pairs: {"output=append", "output=final"}} {
+		from, to := compile(t, query, sets[0]).Shape(), compile(t, query, sets[1]).Shape()
+		if there, back := plan.Compare(from, to).Err(), plan.Compare(to, from).Err(); there != nil || back == nil {
+			t.Errorf("%v: there gives %v, and back gives %v", sets, there, back)
+		}
+	}
+}
+
 // Deployed pipelines hold these. If one changes, they refuse to start or lose their partial results.
 func TestStoredShapesStayTheSame(t *testing.T) {
 	const sources = `{"sources":[{"name":"events","event_time":"ts","sides":[0]},{"name":"orders","event_time":"at"`
 	for query, want := range map[string]string{
 		totals: sources + `}],"step":"aggregate","key":[{"expr":"n + 1","packs":"integer"}],"window":{"time":"ts","size":60000000,"slide":60000000},` +
-			`"calls":[{"signature":"sum(n * 2)","state":"sum(integer)"},{"signature":"count(*)","state":"count"}]}`,
+			`"calls":[{"signature":"sum(n * 2)","state":"sum(integer)"},{"signature":"count(*)","state":"count"}],"closes":true,"early":true}`,
 		pairs: sources + `,"sides":[1]}],"step":"join","key":[{"expr":"id = id","packs":"string"}],` +
-			`"join":{"kind":"inner","min":0,"max":60000000,"columns":[[{"expr":"n","packs":"integer"}],[{"expr":"total","packs":"floating point"}]]}}`,
+			`"join":{"kind":"inner","min":0,"max":60000000,"columns":[[{"expr":"n","packs":"integer"}],[{"expr":"total","packs":"floating point"}]]},"closes":true}`,
 	} {
 		if got, err := json.Marshal(compile(t, query).Shape()); err != nil || string(got) != want {
 			t.Errorf("got  %s, %v\nwant %s", got, err, want)

@@ -80,7 +80,20 @@ func Compare(before, after Shape) Changes {
 	}
 	c.differ(true, "the handler", before.Handler, after.Handler)
 	c.differ(true, "the clock of timeouts", before.Clock, after.Clock)
+	c.closing(before, after)
 	return c
+}
+
+// closing refuses what would leave results wrong for good. The reverse of each is sound.
+func (c *Changes) closing(before, after Shape) {
+	switch {
+	case before.Closes && !after.Closes:
+		c.add(true, "nothing closes any more, without a watermark or under `output: complete`, but the state of closed results may have expired")
+	case before.Holds && !after.Holds:
+		c.add(true, "the output is no longer final, so the rows that have been held back would never be published")
+	case before.Withdraws && !after.Early:
+		c.add(true, "open rows are no longer published, so those that have been would never be deleted")
+	}
 }
 
 func (c *Changes) sources(before, after []SourceShape) {

@@ -121,6 +121,7 @@ func (c *compiler) compile() error {
 			return err
 		}
 	}
+	c.plan.settleShape()
 	return nil
 }
 
@@ -191,6 +192,8 @@ func (c *compiler) checkOutput() error {
 		return c.keyErrorf("output", "a handler's rows are never revised, so `process` takes append or update, not %s", output)
 	case aggregate == nil && output == pipeline.Complete:
 		return c.keyErrorf("output", "complete repeats the whole table, which only an aggregate keeps; use append")
+	case aggregate == nil && output == pipeline.Final && slices.ContainsFunc(c.plan.Sources, func(s *Source) bool { return len(s.Dedupe) > 0 && s.Watermark == nil }):
+		return c.keyErrorf("output", "final emits a row when no copy can replace it, which takes a watermark on the source with `dedupe`; give it one, or use append")
 	case aggregate == nil || output != pipeline.Append && output != pipeline.Final:
 		return nil
 	case aggregate.Window == nil:

@@ -2,8 +2,10 @@ package plan
 
 import (
 	"fmt"
+	"slices"
 	"strings"
 
+	"github.com/tidemark-stream/tidemark/shared/internal/pipeline"
 	"github.com/tidemark-stream/tidemark/shared/internal/value"
 )
 
@@ -18,6 +20,13 @@ type Shape struct {
 	Join    *JoinShape    `json:"join,omitempty"`
 	Handler string        `json:"handler,omitempty"`
 	Clock   string        `json:"clock,omitempty"` // what the handler's timeouts go by
+	// Closes is true if the watermark ends results, or the memory of copies, so that state expires.
+	Closes bool `json:"closes,omitempty"`
+	// Early is true if an aggregate publishes open rows, and Withdraws if it may have to delete them again.
+	Early     bool `json:"early,omitempty"`
+	Withdraws bool `json:"withdraws,omitempty"`
+	// Holds is true if `final` holds back rows that any other output publishes as they come.
+	Holds bool `json:"holds,omitempty"`
 }
 
 // Stored is an expression whose values are kept in state.
@@ -61,6 +70,40 @@ type JoinShape struct {
 
 // Shape returns what stored state depends on. The caller must not change it.
 func (p *Plan) Shape() Shape { return p.shape }
+
+// settleShape fills in what follows from the plan as a whole.
+func (p *Plan) settleShape() {
+	watermarked, dedupes := true, false
+	for _, source := range p.Sources {
+		if len(source.Inputs) > 0 {
+			watermarked, dedupes = watermarked && source.Watermark != nil, dedupes || len(source.Identity) > 0
+		}
+	}
+	if a := p.Aggregate; a != nil {
+		p.shape.Closes = a.Window != nil && a.Window.Closes
+	} else {
+		p.shape.Closes = watermarked && (p.Join != nil || p.Process != nil || dedupes)
+	}
+	output := p.Pipeline.Output
+	p.shape.Early = p.Aggregate != nil && output != pipeline.Append && output != pipeline.Final
+	p.shape.Withdraws = p.shape.Early && p.Withdraws()
+	p.shape.Holds = p.Aggregate == nil && output == pipeline.Final && p.shape.Closes
+}
+
+// Withdraws reports whether an event that is on time can delete a row that has been published.
+func (p *Plan) Withdraws() bool {
+	output, filtered := p.Pipeline.Output, len(p.notes.back) > 0
+	switch a := p.Aggregate; {
+	case output == pipeline.Final:
+		return false
+	case a != nil:
+		return output != pipeline.Append && (filtered || a.Window != nil && a.Window.Gap > 0)
+	case p.Join != nil: // a copy that replaces a row may not match what the row did
+		return (filtered || p.Join.NewResidual != nil) && slices.ContainsFunc(p.Sources, func(s *Source) bool { return len(s.Identity) > 0 })
+	default:
+		return false
+	}
+}
 
 // Packing names the packed form of a type.
 func Packing(t value.Type) string {

@@ -25,7 +25,7 @@ import (
 // It reaches the services through TLS and loads the system's certificates, as on Lambda. Redis is reached without TLS.
 func BenchmarkColdStart(b *testing.B) {
 	name := uniqueName()
-	d := deploy(b, name, fmt.Sprintf(byType, name), func(config *cloud.Config) { config.Log = io.Discard })
+	d := deploy(b, name, byType(name), func(config *cloud.Config) { config.Log = io.Discard })
 	d.mustRun("bundle", "ingest", "built", "--prebuilt")
 
 	services, err := url.Parse(d.endpoint)

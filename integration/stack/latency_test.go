@@ -6,9 +6,11 @@ import (
 	"encoding/json"
 	"fmt"
 	"io"
+	"iter"
+	"math"
 	"math/big"
-	"math/rand/v2"
 	"slices"
+	"strings"
 	"sync"
 	"testing"
 	"time"
@@ -17,37 +19,30 @@ import (
 	"github.com/aws/aws-sdk-go-v2/service/kinesis"
 	"github.com/aws/aws-sdk-go-v2/service/kinesis/types"
 
+	"github.com/tidemark-stream/tidemark/bench/workload"
 	"github.com/tidemark-stream/tidemark/localstack/cloud"
 )
 
-const byType = `name: %[1]s
-sources:
-  events:
-    from: kinesis://%[1]s
-    schema: user_id STRING, event_type STRING, timestamp TIMESTAMP, amount DOUBLE
-    event_time: timestamp
-    watermark: 10 minutes
-query: |
-  SELECT window.start, window.end, event_type, count(*) AS event_count, sum(amount) AS total_amount
-  FROM events
-  GROUP BY window(timestamp, '5 minutes', '1 minute'), event_type
-output: update
-`
+// byType is the benchmarks' workload, as a pipeline that reads the stream of its own name and updates a table.
+func byType(name string) string {
+	return strings.NewReplacer("name: by-type", "name: "+name, "  events:\n", "  events:\n    from: kinesis://"+name+"\n",
+		"output: append", "output: update\nsinks: [dynamodb]").Replace(string(workload.ByType.Pipeline))
+}
 
 // BenchmarkArrivalToDelivery sends a second of events for each iteration, 2,000 of them on two shards, to a stack with
 // the template's defaults. It times each event from before it is sent until all five of its rows hold it.
 //
-//	go test -tags services -run '^$' -bench . -benchtime 180x ./integration/stack
+//	go test -tags services -run '^$' -bench Arrival -benchtime 180x ./integration/stack
 func BenchmarkArrivalToDelivery(b *testing.B) {
 	const puts, perPut = 10, 200
 	name, timer := uniqueName(), &deliveries{rows: map[rowOfShard]*awaited{}}
-	d := deploy(b, name, fmt.Sprintf(byType, name), func(config *cloud.Config) {
+	d := deploy(b, name, byType(name), func(config *cloud.Config) {
 		config.Parameters["T"+name[1:]+"Shards"], config.Observe, config.Log = "2", timer.observe, io.Discard
 	})
 	client := kinesis.NewFromConfig(cloud.AWS(d.endpoint, "test"))
 	hashKeys := [2]string{"0", new(big.Int).Lsh(big.NewInt(3), 126).String()}
-	kinds := []string{"view", "click", "search", "cart", "purchase", "refund", "login", "logout"}
-	random := rand.New(rand.NewPCG(1, 0))
+	traffic, stop := iter.Pull(workload.Standard(math.MaxInt32).All())
+	defer stop()
 
 	began, sent := time.Now(), 0
 	for b.Loop() {
@@ -56,14 +51,14 @@ func BenchmarkArrivalToDelivery(b *testing.B) {
 			now := time.Now()
 			entries := make([]types.PutRecordsRequestEntry, perPut)
 			for i := range entries {
-				behind := random.Int64N(2000)
-				if random.IntN(100) == 0 {
-					behind = 120_000 + random.Int64N(180_000)
+				r, _ := traffic()
+				for r.Source() != workload.Events {
+					r, _ = traffic()
 				}
-				shard, kind, at := i%2, kinds[random.IntN(len(kinds))], now.Add(-time.Duration(behind)*time.Millisecond).UTC().Truncate(time.Millisecond)
-				timer.expect(now, shard, kind, at)
-				record := fmt.Appendf(nil, `{"user_id":"user-%d","event_type":%q,"timestamp":%q,"amount":%d}`, random.IntN(1e6), kind, at.Format(time.RFC3339Nano), shard)
-				entries[i] = types.PutRecordsRequestEntry{Data: record, PartitionKey: aws.String("k"), ExplicitHashKey: &hashKeys[shard]}
+				shard := i % 2
+				r.Time, r.Cents = now.UnixMilli()-(r.Arrival-r.Time), int32(100*shard)
+				timer.expect(now, shard, workload.Types[r.Type], time.UnixMilli(r.Time))
+				entries[i] = types.PutRecordsRequestEntry{Data: r.AppendJSON(nil), PartitionKey: aws.String("k"), ExplicitHashKey: &hashKeys[shard]}
 			}
 			_, err := client.PutRecords(b.Context(), &kinesis.PutRecordsInput{StreamName: &name, Records: entries})
 			must(b, err)

@@ -3,46 +3,27 @@
 package lambda
 
 import (
-	"fmt"
-	"math/rand/v2"
+	"slices"
 	"syscall"
 	"testing"
 	"time"
 
+	"github.com/tidemark-stream/tidemark/bench/workload"
 	"github.com/tidemark-stream/tidemark/shared/internal/engine"
 	"github.com/tidemark-stream/tidemark/shared/internal/envelope/envelopetest"
 	"github.com/tidemark-stream/tidemark/shared/internal/store/memory"
 )
 
-const revenue = `name: revenue
-sources:
-  events:
-    from: kinesis://orders
-    schema: user_id STRING, event_type STRING, timestamp TIMESTAMP, amount DOUBLE
-    event_time: timestamp
-    watermark: 10 minutes
-query: |
-  SELECT window.start, window.end, %[1]s, count(*) AS event_count, sum(amount) AS total_amount
-  FROM events GROUP BY window(timestamp, '5 minutes', '1 minute'), %[1]s
-`
-
-// orders returns Kinesis events of one shard, at 1,000 records a second. One record in a hundred is minutes behind.
-func orders(events, each int) (all [][]byte) {
-	kinds := []string{"view", "click", "search", "cart", "purchase", "refund", "login", "logout"}
-	random := rand.New(rand.NewPCG(1, 0))
-	records := make([]envelopetest.Record, each)
-	for e := range events {
-		for i := range records {
-			offset, behind := e*each+i, random.Int64N(2000)
-			if random.IntN(100) == 0 {
-				behind = 120_000 + random.Int64N(180_000)
-			}
-			arrival := time.UnixMilli(origin*1000 + int64(offset)).UTC()
-			records[i] = envelopetest.Record{Offset: offset, Arrival: arrival, Data: fmt.Sprintf(
-				`{"user_id":"user-%d","event_type":%q,"timestamp":%q,"amount":%v}`, random.IntN(1e6), kinds[random.IntN(len(kinds))],
-				arrival.Add(-time.Duration(behind)*time.Millisecond).Format("2006-01-02T15:04:05.000Z"), float64(random.IntN(50_000))/100)}
+// traffic returns the Kinesis events that one shard of the benchmarks' traffic comes in.
+func traffic(events, each int) (all [][]byte) {
+	var records []envelopetest.Record
+	for r := range workload.Standard(events * each * workload.Shards).All() {
+		if r.Source() == workload.Events && r.Shard == 0 {
+			records = append(records, envelopetest.Record{Offset: len(records), Arrival: time.UnixMilli(r.Arrival), Data: string(r.AppendJSON(nil))})
 		}
-		all = append(all, envelopetest.Kinesis("orders", records...))
+	}
+	for batch := range slices.Chunk(records, each) {
+		all = append(all, envelopetest.Kinesis("in", batch...))
 	}
 	return all
 }
@@ -57,10 +38,14 @@ func cpuTime(b *testing.B) time.Duration {
 // The rate is by the CPU time of the whole process, so it includes the garbage collector's.
 func BenchmarkIngest(b *testing.B) {
 	const each = 10_000
-	events := orders(16, each)
-	for _, c := range []struct{ name, key string }{{"by-type", "event_type"}, {"by-user", "user_id"}} {
-		b.Run(c.name, func(b *testing.B) {
-			compiled := compile(b, fmt.Sprintf(revenue, c.key))
+	events := traffic(16, each)
+	for _, w := range workload.All {
+		b.Run(w.Name, func(b *testing.B) {
+			sets := []string{"sources.events.from=kinesis://in"}
+			if slices.Contains(w.Sources, workload.Orders) {
+				sets = append(sets, "sources.orders.from=kinesis://orders")
+			}
+			compiled := compile(b, string(w.Pipeline), sets...)
 			var h *Handler
 			var err error
 			fed, began := 0, cpuTime(b)

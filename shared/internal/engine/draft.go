@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"cmp"
 	"context"
+	"math"
 	"slices"
 
 	"github.com/tidemark-stream/tidemark/shared/internal/change"
@@ -33,6 +34,8 @@ type draft struct {
 	deaths letters
 	// behind is the time up to which an event may turn out late.
 	behind int64
+	// room is the bytes of entries from which add leaves the rest of a batch.
+	room int
 }
 
 // yield is what records come to, for one range of keys.
@@ -52,7 +55,7 @@ func labelsOf(batch *record.Batch) labeler {
 
 // newDraft begins the segment that follows a head, given the pipeline's watermark.
 func (e *Engine) newDraft(ro *roster, head *segment, mark int64) *draft {
-	d := &draft{Engine: e, of: ro.members[head.partition].Partition, behind: mark}
+	d := &draft{Engine: e, of: ro.members[head.partition].Partition, behind: mark, room: math.MaxInt}
 	d.segment = segment{partition: head.partition, reached: head.reached, clock: head.clock, cursor: head.cursor, newest: head.newest}
 	d.slot++
 	for _, b := range e.buckets(ro) {
@@ -71,7 +74,7 @@ func (e *Engine) newDraft(ro *roster, head *segment, mark int64) *draft {
 
 func (d *draft) empty() bool { return d.events+d.skipped+d.dead == 0 }
 
-// add takes the records of a batch that lie past the cursor, and returns what they alone come to.
+// add takes the records of a batch that lie past the cursor, as far as there is room, and returns what they alone come to.
 func (d *draft) add(batch *record.Batch, label labeler) (Ingested, []yield, error) {
 	repeats, err := d.repeats(batch)
 	got := Ingested{Repeats: repeats}
@@ -90,7 +93,7 @@ func (d *draft) add(batch *record.Batch, label labeler) (Ingested, []yield, erro
 	base := d.cursor.Records - uint64(repeats) // the ordinal of the batch's first record
 	d.collect(in, batch, label, base, &got)
 	d.events, d.skipped, d.dead = d.events+uint64(got.Events), d.skipped+uint64(got.Skipped), d.dead+uint64(got.Dead)
-	d.cursor = Cursor{base + uint64(len(batch.Records)), batch.Records[len(batch.Records)-1].Position, bytes.Clone(batch.Bookmark)}
+	d.cursor = Cursor{base + uint64(got.records()), batch.Records[got.records()-1].Position, bytes.Clone(batch.Bookmark)}
 	got.Seen = slices.Clone(in.decoder.Seen())
 
 	sets, stragglers := in.collector.Finish(d.ranges)
@@ -125,7 +128,7 @@ func (d *draft) collect(in *intake, batch *record.Batch, label labeler, base uin
 		origin   = operator.Origin{Partition: d.partition}
 	)
 	meta[plan.NowColumn] = value.OfInt(now)
-	for i := got.Repeats; i < len(batch.Records); i++ {
+	for i := got.Repeats; i < len(batch.Records) && in.collector.Size() < d.room; i++ {
 		r := &batch.Records[i]
 		if d.newest = max(d.newest, r.Arrival); r.Skip {
 			got.Skipped++

@@ -62,6 +62,7 @@ type Sink struct {
 
 // Limits bound one bite of work. Zero means the default.
 type Limits struct {
+	Segment int // bytes of entries from which a segment takes no further record
 	Entries int // entries of segments that one epoch takes in
 	Changes int // rows that one epoch fires, or one correction holds
 	Chunk   int // changes in one write to a sink
@@ -72,6 +73,7 @@ type Limits struct {
 
 func (l Limits) orDefaults() Limits {
 	return Limits{
+		Segment: cmp.Or(l.Segment, 32<<20),
 		Entries: cmp.Or(l.Entries, 400_000),
 		Changes: cmp.Or(l.Changes, 200_000),
 		Chunk:   cmp.Or(l.Chunk, 20_000),

@@ -1,6 +1,7 @@
 package engine
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"time"
@@ -19,12 +20,33 @@ type Ingested struct {
 	Seen []bool
 }
 
+// records returns how many of the batch's records are accounted for.
+func (in Ingested) records() int { return in.Repeats + in.Events + in.Skipped + in.Dead }
+
 // Ingest appends the records that lie past the partition's cursor to its log.
+// They make one segment, unless the query blows them up past Limits.Segment.
 func (e *Engine) Ingest(ctx context.Context, batch *record.Batch) (Ingested, error) {
 	return e.ingest(ctx, batch, labelsOf(batch))
 }
 
-func (e *Engine) ingest(ctx context.Context, batch *record.Batch, label labeler) (got Ingested, err error) {
+func (e *Engine) ingest(ctx context.Context, batch *record.Batch, label labeler) (Ingested, error) {
+	total, err := e.appendSegment(ctx, batch, label)
+	for err == nil && total.records() < len(batch.Records) {
+		got, err := e.appendSegment(ctx, batch, label)
+		if err != nil {
+			return Ingested{}, err
+		}
+		total.Repeats += got.Repeats - total.records() // what another instance has taken meanwhile
+		total.Events, total.Skipped, total.Dead = total.Events+got.Events, total.Skipped+got.Skipped, total.Dead+got.Dead
+		total.Reason = cmp.Or(total.Reason, got.Reason)
+		for i := range got.Seen {
+			total.Seen[i] = total.Seen[i] || got.Seen[i]
+		}
+	}
+	return total, err
+}
+
+func (e *Engine) appendSegment(ctx context.Context, batch *record.Batch, label labeler) (got Ingested, err error) {
 	ro, err := e.enroll(ctx, false, batch.Partition)
 	if err != nil {
 		return got, err
@@ -41,6 +63,7 @@ func (e *Engine) ingest(ctx context.Context, batch *record.Batch, label labeler)
 			return err
 		}
 		d := e.newDraft(ro, head, mark)
+		d.room = e.cfg.Limits.Segment
 		if got, _, err = d.add(batch, label); err != nil || d.empty() {
 			slot = head.slot
 			return err

@@ -54,6 +54,7 @@ type Collector struct {
 	groups     groups
 	builder    run.Builder
 	stragglers []Straggler
+	size       int // of the entries in those two
 
 	key, sub, identity, packed []byte
 	selected                   []int32
@@ -190,7 +191,8 @@ func (c *Collector) keepRow(r *row, events, rank uint64, o *Origin) bool {
 }
 
 func (c *Collector) put(pane run.Pane, hash uint32, e run.Entry, behind bool, ordinal uint64, t int64) {
-	if !behind {
+	const overhead = 32 // of an entry, while it is sorted
+	if c.size += len(e.Key) + len(e.Sub) + len(e.Value) + overhead; !behind {
 		c.builder.Add(pane, hash, e)
 		return
 	}
@@ -201,10 +203,13 @@ func (c *Collector) put(pane run.Pane, hash uint32, e run.Entry, behind bool, or
 // Pending returns how many values are waiting for Flush.
 func (c *Collector) Pending() int { return len(c.values) }
 
+// Size returns about how many bytes Finish would return, apart from what is pending.
+func (c *Collector) Size() int { return c.size }
+
 // Finish returns what has been added since the last call: a set for each range of keys, and the stragglers.
 func (c *Collector) Finish(ranges []run.Range) ([]*run.Set, []Straggler) {
 	c.Flush()
 	stragglers := c.stragglers
-	c.stragglers = nil
+	c.stragglers, c.size = nil, 0
 	return c.builder.Build(c.step.Merge, ranges...), stragglers
 }

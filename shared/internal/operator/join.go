@@ -2,6 +2,7 @@ package operator
 
 import (
 	"cmp"
+	"fmt"
 	"slices"
 	"sort"
 
@@ -12,6 +13,13 @@ import (
 	"github.com/tidemark-stream/tidemark/shared/internal/value"
 	"github.com/tidemark-stream/tidemark/shared/internal/wire"
 )
+
+// MaxPairBytes is the most that the pairs of one key can come to in one epoch. They grow with the square of
+// its rows, and are held until the epoch is committed.
+const MaxPairBytes = 256 << 20
+
+var errTooManyPairs = fmt.Errorf("the pairs of this join key come to more than %d MiB at once, and the rest of them are left out: "+
+	"narrow the time interval, join on a finer key, or filter this key out", MaxPairBytes>>20)
 
 // join matches the rows of two streams, each side in a lane of its own. A pair is published as soon as both of
 // its rows are in. A row without a match is published with nulls once no match can come on time.
@@ -28,6 +36,7 @@ type join struct {
 	spans  []span
 	rows   [2][]revision // of one key, by time
 	suffix []byte
+	paired int // bytes of that key's pairs
 }
 
 type span struct{ from, to int64 }
@@ -194,6 +203,7 @@ func (j *join) single(r *result, side int, row *revision, now bool, t *Turn) {
 }
 
 func (j *join) diffPairs(key []byte, timing change.Timing, t *Turn) {
+	j.paired = 0
 	for side, rows := range j.rows {
 		for i := range rows {
 			if !rows[i].changed {
@@ -209,10 +219,25 @@ func (j *join) diffPairs(key []byte, timing change.Timing, t *Turn) {
 				}
 				j.pair(&j.before, left.version(false), right.version(false), t)
 				j.pair(&j.after, &left.now, &right.now, t)
-				j.publish(j.pairName(key, left, right), timing, t)
+				name := j.pairName(key, left, right)
+				if j.publish(name, timing, t); j.overflows(name, t) {
+					return
+				}
 			}
 		}
 	}
+}
+
+// overflows counts the pair that has just been published, and reports the one that passes MaxPairBytes.
+func (j *join) overflows(name Name, t *Turn) bool {
+	if j.after.present {
+		j.paired += len(name.Key) + len(name.Suffix) + len(j.after.packed)
+	}
+	if j.paired <= MaxPairBytes {
+		return false
+	}
+	j.report(name, nil, errTooManyPairs, t)
+	return true
 }
 
 func (j *join) diffSingles(key []byte, timing change.Timing, t *Turn) {
@@ -269,6 +294,7 @@ func (j *join) fire(state *run.Set, from Cursor, to int64, t *Turn) Cursor {
 		j.spans = append(j.spans[:0], span{rows[0].now.first + j.lo[side], rows[len(rows)-1].now.first + j.hi[side]})
 		j.find(finder, 1-side, hash, key)
 		j.rows[1-side] = byTime(j.revise(j.rows[1-side][:0], j.found, nil))
+		j.paired = 0
 		for i := range rows {
 			j.fireRow(key, side, &rows[i], t)
 		}
@@ -281,11 +307,14 @@ func (j *join) fireRow(key []byte, side int, row *revision, t *Turn) {
 		j.single(&j.after, side, row, true, t)
 		j.publishClosed(j.singleName(key, side, row), t)
 	}
-	if side == 0 && j.final() && j.Kind != plan.LeftSemi {
+	if side == 0 && j.final() && j.Kind != plan.LeftSemi && j.paired <= MaxPairBytes {
 		partners := j.partners(side, row)
 		for i := range partners {
 			j.pair(&j.after, &row.now, &partners[i].now, t)
-			j.publishClosed(j.pairName(key, row, &partners[i]), t)
+			name := j.pairName(key, row, &partners[i])
+			if j.publishClosed(name, t); j.overflows(name, t) {
+				return
+			}
 		}
 	}
 }

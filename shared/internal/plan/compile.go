@@ -19,6 +19,8 @@ const (
 	MaxWindows = 100_000
 	// MaxRows is the most rows that explodes and table joins, all together, can make of one record.
 	MaxRows = 1_000_000
+	// MaxRowBytes is the most that those rows can hold, at 8 bytes for each value and the length of each string.
+	MaxRowBytes = 64 << 20
 	// MaxTableValues is the most values that a table can come to by its own joins and explodes.
 	MaxTableValues = 20_000_000
 	// MaxTerms is the most terms in a query, once its aliases and named queries are written out.

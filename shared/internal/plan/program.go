@@ -19,15 +19,38 @@ type operation func(m *machine, next stage) stage
 type machine struct {
 	dst  []value.Value
 	made int // rows, by generators and table joins
+	size int // of those that have reached dst
 }
 
-var errTooManyRows = fmt.Errorf("explodes and table joins make more than %d rows of this record", MaxRows)
+var (
+	errTooManyRows  = fmt.Errorf("explodes and table joins make more than %d rows of this record", MaxRows)
+	errRowsTooLarge = fmt.Errorf("explodes and table joins make more than %d MiB of rows of this record: select fewer or shorter columns", MaxRowBytes>>20)
+)
 
 func (m *machine) count() error {
 	if m.made++; m.made > MaxRows {
 		return errTooManyRows
 	}
 	return nil
+}
+
+// yield appends the outputs of a row that has passed every step.
+func (m *machine) yield(project Front, row value.Row) (err error) {
+	from := len(m.dst)
+	if m.dst, err = project(m.dst, row); err != nil || m.made < 2 {
+		return err
+	}
+	if m.size += sizeOf(m.dst[from:]); m.size > MaxRowBytes {
+		return errRowsTooLarge
+	}
+	return nil
+}
+
+func sizeOf(values []value.Value) (size int) {
+	for _, v := range values {
+		size += 8 + len(v.Text()) + sizeOf(v.List())
+	}
+	return size
 }
 
 // layout gives each variable of a flow a place in one row: first the origin's, then what each step makes.
@@ -183,10 +206,7 @@ func (l *layout) program(steps []step, outputs []*expr.Expr) (func() Front, erro
 	}
 	return func() Front {
 		m, project := new(machine), projection(lowered)
-		run := stage(func(row value.Row) (err error) {
-			m.dst, err = project(m.dst, row)
-			return err
-		})
+		run := stage(func(row value.Row) error { return m.yield(project, row) })
 		for _, op := range slices.Backward(operations) {
 			run = op(m, run)
 		}
@@ -196,7 +216,7 @@ func (l *layout) program(steps []step, outputs []*expr.Expr) (func() Front, erro
 				copy(wider[:given], row)
 				row = wider
 			}
-			m.dst, m.made = dst, 0
+			m.dst, m.made, m.size = dst, 0, 0
 			if err := run(row); err != nil {
 				return dst, err
 			}

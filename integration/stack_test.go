@@ -100,3 +100,14 @@ func TestFilesBesideALiveStreamAreABackfill(t *testing.T) {
 	w.tidemark(with("--input", topic, "--set", "trigger=available now")...).
 		prints(row(0, "a", 1, 4), row(100, "a", 2, 9), row(120, "a", 3, 50), row(140, "a", 2, 192))
 }
+
+func TestAKeyLongerThanDynamoDBAllowsStillWorks(t *testing.T) {
+	t.Parallel()
+	w := newCounts(newWorkspace(t))
+	flags := append(onStack(w), "--set", "sinks=[{dynamodb: {}}]")
+	long := strings.Repeat("k", 100_000) // DynamoDB's keys end at 2,048 bytes
+	w.write("in.jsonl", event(long+"1", 1, 1), event(long+"2", 2, 2), event(long+"1", 3, 4))
+	answer := []string{row(0, long+"1", 2, 5), row(0, long+"2", 1, 2)}
+	w.tidemark(append([]string{"run", "p.yaml", "--input", "in.jsonl"}, flags...)...).calm().prints(answer...)
+	w.tidemark("results", "p.yaml", "--stack", w.endpoint, "--set", flags[5]).prints(answer...)
+}

@@ -34,7 +34,11 @@ func (a *app) compile(ctx context.Context, p *pipeline.Pipeline, config awsConfi
 			return nil, err
 		}
 		defer file.Close()
-		return input.Table(file, t.Path, t)
+		rows, err := input.Table(file, t.Path, t)
+		if err == nil && len(rows) == 0 {
+			a.stderr.warnf("table %s has no rows, so nothing matches it: check %s", t.Name, t.Path)
+		}
+		return rows, err
 	}})
 }
 

@@ -105,7 +105,10 @@ func (d *doctor) examine(s *patient, soFar string) {
 			continue
 		}
 		hint := suggest.Hint(column.Name, spare)
-		if hint == "" {
+		if _, near := suggest.Nearest(column.Name, spare); !near && len(spare) > 0 && !slices.Contains(s.seen, true) {
+			hint = fmt.Sprintf("; nor any other of the schema. If the events lie within a field such as %q, "+
+				"declare that as a STRUCT, or as an ARRAY to explode: `tidemark infer` shows how", spare[len(spare)-1])
+		} else if hint == "" {
 			hint = "; check the schema against `tidemark infer`"
 		}
 		d.stderr.warnf("no record of %s%s has the column %q, so it is always null%s", s.Name, soFar, column.Name, hint)

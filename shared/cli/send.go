@@ -19,14 +19,15 @@ import (
 
 func (a *app) sendCommand() *cobra.Command {
 	var o send.Options
-	var endpoint, secret string
+	var endpoint, secret, file string
 	var raw bool
 	cmd := &cobra.Command{
 		Use:   "send FILE STREAM",
 		Short: "Put a file's records into Kinesis or Kafka",
 		Long: `Put the records of a file, a folder or - into kinesis://STREAM or kafka://BROKER/TOPIC.
 
-A stream has no header, so a row of CSV goes as a JSON object of strings, under the header's names.`,
+A stream has no header, so a row of CSV goes as a JSON object of strings, under the header's names.
+With --pipeline it is read as run would read it, and goes with the columns and types of the schema.`,
 		Example: `  tidemark send events.jsonl kinesis://orders
   tidemark send trips.csv kafka://localhost:9092/trips --key vendor --rate 500`,
 		Args: takes(2, 2),
@@ -42,6 +43,13 @@ A stream has no header, so a row of CSV goes as a JSON object of strings, under 
 			}
 			ctx := cmd.Context()
 			source := &pipeline.Source{Name: "events"}
+			if file != "" {
+				var err error
+				if o.Source, err = sourceFedBy(file, args[1]); err != nil {
+					return err
+				}
+				source.Schema, source.Reading = o.Source.Schema, o.Source.Reading
+			}
 			if raw {
 				source.Format = "text"
 			}
@@ -66,8 +74,23 @@ A stream has no header, so a row of CSV goes as a JSON object of strings, under 
 	flags := cmd.Flags()
 	flags.StringVar(&o.Key, "key", "", "keep the records that agree in this `FIELD` in one partition")
 	flags.IntVar(&o.Rate, "rate", 0, "send at most `N` records a second")
+	flags.StringVar(&file, "pipeline", "", "read CSV with the schema and settings of this pipeline `FILE`")
 	flags.BoolVar(&raw, "raw", false, "send each line as it is, for a source of format text or csv")
 	flags.StringVar(&endpoint, "stack", "", "reach Kinesis at this `URL`, as with LocalStack")
 	flags.StringVar(&secret, "secret", "", "the `NAME` of Kafka's credentials in Secrets Manager")
 	return cmd
+}
+
+// sourceFedBy returns a pipeline's only source, or the one that reads a stream.
+func sourceFedBy(file, address string) (*pipeline.Source, error) {
+	p, err := pipeline.Load(file, nil)
+	if err != nil {
+		return nil, err
+	}
+	for i := range p.Sources {
+		if len(p.Sources) == 1 || p.Sources[i].From == address {
+			return &p.Sources[i], nil
+		}
+	}
+	return nil, usagef("%s has several sources, and none is from %s", file, address)
 }

@@ -63,6 +63,7 @@ type shape struct {
 	kinds  [value.Struct + 1]int
 	epochs int // numbers that read as a time in this century
 	isTime bool
+	wide   bool // an integer has more digits than a double keeps
 	elem   *shape
 	fields []*shape
 	byName map[string]*shape
@@ -162,6 +163,10 @@ func (c *converter) rowObserver(root *shape, h header) func(row []byte) {
 
 func (s *shape) add(kind value.Kind, text string) {
 	s.kinds[kind]++
+	if kind == value.BigInt || kind == value.Decimal {
+		_, err := strconv.ParseInt(text, 10, 54)
+		s.wide = s.wide || errors.Is(err, strconv.ErrRange)
+	}
 	if whole, _, _ := strings.Cut(text, "."); allDigits(whole) {
 		micros, err := new(datetime.Parser).Timestamp(text)
 		if err == nil && micros >= datetime.Days(2000, 1, 1)*datetime.Day && micros < datetime.Days(2100, 1, 1)*datetime.Day {
@@ -262,7 +267,7 @@ func (s *shape) typ() value.Type {
 		return value.Of(value.BigInt)
 	case all == count(value.BigInt, value.Decimal):
 		return value.DecimalOf(value.MaxPrecision, 0)
-	case all == numbers:
+	case all == numbers && !s.wide: // or two ids could become one
 		return value.Of(value.Double)
 	case all == count(value.Array):
 		return value.ArrayOf(s.elem.typ())

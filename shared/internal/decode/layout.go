@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"slices"
 	"strings"
+	"unicode/utf8"
 
 	"github.com/tidemark-stream/tidemark/shared/internal/pipeline"
 	"github.com/tidemark-stream/tidemark/shared/internal/value"
@@ -23,6 +24,40 @@ type Layout struct {
 	Start     int    // the index at which the rows of data start
 	// Settled is false if more of the file could show that the header is further down.
 	Settled bool
+
+	columns []string // Names, split and in lower case
+	letters tally    // of Names
+}
+
+// tally sums up a row in a way that ignores order, letter case, quotes and a byte order mark.
+type tally struct{ count, sum int }
+
+func tallyOf(row []byte) (t tally) {
+	for _, c := range row {
+		if c != '"' && c > ' ' && c < utf8.RuneSelf {
+			t.count, t.sum = t.count+1, t.sum+int(c|0x20)
+		}
+	}
+	return t
+}
+
+// IsHeader reports whether a row names the same columns as the header, as it does where files were joined,
+// and whether it has them in the same order.
+func (l *Layout) IsHeader(row []byte) (header, inOrder bool) {
+	slack := 3*l.Width + len(byteOrderMark)
+	if len(l.columns) < 2 || len(row) > len(l.Names)+slack || len(row) < len(l.Names)-slack || tallyOf(row) != l.letters {
+		return false, false
+	}
+	columns := foldNames(new(converter).split(bytes.TrimPrefix(row, byteOrderMark), l.Delimiter))
+	return slices.Equal(slices.Sorted(slices.Values(columns)), slices.Sorted(slices.Values(l.columns))), slices.Equal(columns, l.columns)
+}
+
+func foldNames(cells []string) []string {
+	names := make([]string, len(cells))
+	for i, cell := range cells {
+		names[i] = strings.Clone(strings.ToLower(strings.TrimSpace(cell)))
+	}
+	return names
 }
 
 // csvRow is a row of a sample, as one delimiter splits it.
@@ -204,7 +239,7 @@ func (c *candidate) layout(conv *converter, head []byte, start int, schema value
 		row := c.rows[c.header]
 		l.Names, l.Start, names = bytes.Clone(row.text), row.end, columnNames(row.cells)
 		l.Settled = schema != nil && c.score/2 == len(schema) || c.header+1 < len(c.rows) && len(c.rows[c.header+1].cells) == l.Width && l.Width > 1
-		h.names = l.Names
+		h.names, l.columns, l.letters = l.Names, foldNames(row.cells), tallyOf(row.text)
 	} else if schema == nil {
 		h.names = []byte(strings.Join(columnNames(make([]string, l.Width)), string(rune(c.delimiter))))
 	}

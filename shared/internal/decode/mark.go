@@ -94,6 +94,13 @@ func ownMark(s string) mark {
 	}
 }
 
+// NeedsItsFile reports whether a cell is a number such as 1.234 that would read otherwise as a string of JSON,
+// where nothing tells of a decimal comma.
+func (d *Decoder) NeedsItsFile(cell string) bool {
+	s, _ := cutSign(strings.TrimSpace(cell))
+	return (d.mark == markComma || d.mark == markUnknown) && ownMark(s) == markUnknown
+}
+
 func allDigits(s string) bool { return s != "" && skipDigits(borrowBytes(s), 0) == len(s) }
 
 // appendUngrouped appends the whole part of a number, and checks that its separators are where

@@ -51,6 +51,8 @@ type framer struct {
 	// What is left of it is still to be dropped:
 	dropping bool
 	nesting  nesting
+
+	refusal error // why nothing from pos on can be cut
 }
 
 func newFramer(from source, format string, schema value.Schema, reading pipeline.Reading) *framer {
@@ -67,7 +69,7 @@ func (f *framer) cut() ([]byte, bool) {
 	}
 	f.fault = nil
 	data, ok := f.next()
-	if !ok && len(f.rest()) > record.MaxSize+len("\r\n") {
+	if !ok && f.refusal == nil && len(f.rest()) > record.MaxSize+len("\r\n") {
 		data, ok, f.dropping, f.nesting = f.rest(), true, true, nesting{}
 		f.begin()
 	}
@@ -79,6 +81,9 @@ func (f *framer) cut() ([]byte, bool) {
 
 // fill reads more, or returns io.EOF.
 func (f *framer) fill(ctx context.Context, wait, inUse bool) error {
+	if f.refusal != nil {
+		return f.refusal
+	}
 	if f.eof && f.next != nil {
 		return io.EOF
 	}
@@ -183,16 +188,15 @@ func (f *framer) nextRow() ([]byte, bool) {
 				return f.longRow(line, size)
 			}
 		}
-		if f.endLine(size); !f.isFiller(line) {
+		header, inOrder := f.layout.IsHeader(line)
+		if header && !inOrder {
+			f.refusal = fmt.Errorf("line %d is a second header, with the columns in another order: give the files that were joined here one by one, or in a folder", f.at.line)
+			return nil, false
+		}
+		if f.endLine(size); !header && !decode.IsBlankRow(line, f.layout.Delimiter) {
 			return line, true
 		}
 	}
-}
-
-// isFiller knows empty rows, the header again where files were joined, and the mark at the end of a DOS file.
-func (f *framer) isFiller(row []byte) bool {
-	return decode.IsBlankRow(row, f.layout.Delimiter) ||
-		f.layout.Width > 1 && bytes.Equal(bytes.TrimPrefix(row, []byte(byteOrderMark)), f.layout.Names)
 }
 
 // longRow takes a row whose first line ends within quotes. Unless more lines make a whole row of it,

@@ -298,7 +298,7 @@ func TestTable(t *testing.T) {
 	for content, want := range map[string]string{
 		"name;amount\na;1,5\nb;2\n":               "a b",
 		gzipped(`[{"name":"a"},{"name":"b\tc"}]`): "a b\tc",
-		"name,amount\na,1\n\nb,x\n":               `table prices: file: line 4: column amount: "x" is not a number`,
+		"name,amount\na,1\n\nb,x\n":               `file: line 4: column amount: "x" is not a number`,
 		"name,amuont\na,1\n":                      "no column amount",
 		"name,amount\n" + strings.Repeat(strings.Repeat("a", 1<<20)+",1\n", 65): "64 MiB",
 	} {

@@ -25,7 +25,7 @@ const (
 func Table(r io.Reader, name string, t pipeline.Table) ([]value.Row, error) {
 	rows, err := readTable(r, name, t)
 	if err != nil {
-		return nil, fmt.Errorf("table %s: %s: %w", t.Name, name, err)
+		return nil, fmt.Errorf("%s: %w", name, err)
 	}
 	return rows, nil
 }

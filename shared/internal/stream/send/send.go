@@ -2,7 +2,6 @@
 package send
 
 import (
-	"bytes"
 	"context"
 	"errors"
 	"fmt"
@@ -15,7 +14,6 @@ import (
 	"github.com/tidemark-stream/tidemark/shared/internal/pipeline"
 	"github.com/tidemark-stream/tidemark/shared/internal/record"
 	"github.com/tidemark-stream/tidemark/shared/internal/stream"
-	"github.com/tidemark-stream/tidemark/shared/internal/value"
 )
 
 const (
@@ -25,6 +23,9 @@ const (
 
 // Options says how records are sent.
 type Options struct {
+	// Source, unless nil, is what will read the stream. Its schema and settings then say what CSV means.
+	Source *pipeline.Source
+
 	Key  string // the field that chooses the partition, if any
 	Rate int    // records a second; 0 is no limit
 	Warn func(message string)
@@ -43,7 +44,7 @@ func Copy(ctx context.Context, to stream.Writer, from input.Reader, o Options) (
 	if o.Rate > 0 {
 		limit = min(limit, max(o.Rate/10, 1))
 	}
-	var csv rows
+	csv := rows{source: o.Source, warn: o.Warn}
 	var messages []stream.Message
 	for due := time.Now(); ; {
 		batch, err := from.Next(ctx, limit)
@@ -92,36 +93,3 @@ func Copy(ctx context.Context, to stream.Writer, from input.Reader, o Options) (
 }
 
 func hasKey(m stream.Message) bool { return m.Key != "" }
-
-// rows writes CSV as JSON. Every cell stays a string: the pipeline's schema decides what it is.
-type rows struct {
-	header  []byte
-	decoder *decode.Decoder
-	encoder *value.RowEncoder
-	row     value.Row
-}
-
-func (c *rows) prepare(batch record.Batch) error {
-	if c.decoder != nil && bytes.Equal(c.header, batch.Header) {
-		c.decoder.Reset()
-		return nil
-	}
-	inferred, err := decode.Infer(batch, pipeline.Reading{})
-	if err != nil {
-		return err
-	}
-	columns := inferred.Schema
-	for i := range columns {
-		columns[i].Type = value.Of(value.String)
-	}
-	c.header, c.encoder, c.row = bytes.Clone(batch.Header), value.NewRowEncoder(columns), make(value.Row, len(columns))
-	c.decoder, err = decode.New(decode.Options{Format: "csv", Schema: columns, Read: columns, Header: batch.Header})
-	return err
-}
-
-func (c *rows) toJSON(line []byte) ([]byte, error) {
-	if err := c.decoder.Decode(c.row, line); err != nil {
-		return nil, err
-	}
-	return c.encoder.Append(nil, c.row), nil
-}

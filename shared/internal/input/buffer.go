@@ -40,6 +40,16 @@ func (b *buffer) moveTo(space []byte) {
 
 // read adds to data. If records are in use, it leaves their bytes as they are.
 func (b *buffer) read(ctx context.Context, wait, inUse bool) error {
+	// An unfinished record is scanned again after each call, so a long one must grow by a share of its length.
+	goal := min(len(b.rest())*3/2, record.MaxSize+readSize)
+	err := b.readOnce(ctx, wait, inUse)
+	for more := err == nil; more && !b.eof && len(b.rest()) < goal; {
+		more = b.readOnce(ctx, false, inUse) == nil // an error is met again by the next call
+	}
+	return err
+}
+
+func (b *buffer) readOnce(ctx context.Context, wait, inUse bool) error {
 	if cap(b.data)-len(b.data) < readSize {
 		if inUse || cap(b.data)-len(b.rest()) < readSize {
 			b.moveTo(make([]byte, 0, max(min(2*cap(b.data), maxBuffer), len(b.rest())+2*readSize)))

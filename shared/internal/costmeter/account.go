@@ -65,7 +65,7 @@ func (a *account) timing() sim.Timing {
 }
 
 func (a *account) wait(in *sim.Invocation, r *intercept.Request, random *rand.Rand) time.Duration {
-	return a.running[in].add(r, latency(r, random))
+	return a.running[in].add(r, Latency(r, random))
 }
 
 // compute measures an invocation's work up to its next request. The first stretch of ingest includes reading its event.

@@ -12,7 +12,8 @@ import (
 	"github.com/tidemark-stream/tidemark/shared/internal/store/meter"
 )
 
-func latency(r *intercept.Request, random *rand.Rand) (wait time.Duration) {
+// Latency draws how long a call that has run would have taken.
+func Latency(r *intercept.Request, random *rand.Rand) (wait time.Duration) {
 	for range meter.Requests(r) {
 		one := price.RequestLatency
 		switch r.Service {

@@ -1,7 +1,6 @@
 package costmeter
 
 import (
-	"bytes"
 	"context"
 	"fmt"
 	"slices"
@@ -11,16 +10,11 @@ import (
 	"github.com/tidemark-stream/tidemark/shared/internal/change"
 	"github.com/tidemark-stream/tidemark/shared/internal/pipeline"
 	"github.com/tidemark-stream/tidemark/shared/internal/plan"
-	"github.com/tidemark-stream/tidemark/shared/internal/value"
 )
-
-// watchedKeys bounds the keys that a witness follows. More would swell the heap, and so spare the steps their garbage collections.
-const watchedKeys = 20_000
 
 // witness is the sink. It keeps the rows of a sample of keys, and times their events.
 type witness struct {
-	*workload.Workload
-	every  int64        // the keys that it divides are watched
+	Sample
 	window *plan.Window // nil if events are not timed
 	from   time.Time    // events that arrive earlier are not timed
 	now    func() time.Time
@@ -45,7 +39,7 @@ type tally struct {
 
 func newWitness(config Config, from time.Time) *witness {
 	w := &witness{
-		Workload: config.Workload, every: int64(max(min(config.Workload.Keys, config.Traffic.Users)/watchedKeys, 1)), from: from,
+		Sample: NewSample(config.Workload, min(config.Workload.Keys, config.Traffic.Users)), from: from,
 		rows: map[change.ID]held{}, tallies: map[[2]int64]*tally{},
 	}
 	if w.SumColumn > 0 && config.Plan.Pipeline.Output == pipeline.Update {
@@ -55,7 +49,7 @@ func newWitness(config Config, from time.Time) *witness {
 }
 
 func (w *witness) expect(r workload.Record) {
-	if w.Key(r)%w.every != 0 {
+	if !w.Has(r) {
 		return
 	}
 	if w.records = append(w.records, r); w.window == nil || r.Late() {
@@ -74,30 +68,16 @@ func (w *witness) expect(r workload.Record) {
 
 // Write implements change.Sink.
 func (w *witness) Write(_ context.Context, batch *change.Batch) ([]change.Refusal, error) {
-	var text []byte
-	cell := func(c *change.Change, i int) (int64, error) {
-		text = value.AppendJSON(text[:0], &batch.Columns[i].Type, c.Row[i])
-		return w.Cell(i, string(bytes.Trim(text, `"`)))
-	}
-	for i := range batch.Changes {
-		c := &batch.Changes[i]
-		key, err := cell(c, w.KeyColumn)
-		if err == nil && (key%w.every != 0 || c.Revision <= w.rows[c.ID].revision) {
-			continue
-		}
-		var row workload.Row
-		for column := 0; err == nil && column < len(c.Row); column++ {
-			row[column], err = cell(c, column)
-		}
-		if t := w.tallies[[2]int64{row[0], key}]; err == nil && t != nil && c.Timing == change.Early {
-			err = w.deliver(t, row)
-		}
-		if err != nil {
-			return nil, err
+	return nil, w.Each(batch, func(c *change.Change, row workload.Row) error {
+		if c.Revision <= w.rows[c.ID].revision {
+			return nil
 		}
 		w.rows[c.ID] = held{row, c.Revision, c.Op == change.Delete}
-	}
-	return nil, nil
+		if t := w.tallies[[2]int64{row[0], row[w.KeyColumn]}]; t != nil && c.Timing == change.Early {
+			return w.deliver(t, row)
+		}
+		return nil
+	})
 }
 
 // deliver times the events that a row has gained. They are the next few of each shard, and the sum tells how many of which.

@@ -61,10 +61,10 @@ func (c *Cache) read(l *Location, offset, length int) ([]byte, error) {
 	if c.err != nil {
 		return nil, c.err
 	}
-	if offset < 0 || offset+length > l.Size || l.Offset+l.Size > l.FileSize {
+	if offset < 0 || length > l.Size-offset || l.Size > l.FileSize-l.Offset {
 		return nil, wire.ErrCorrupt
 	}
-	out := make([]byte, 0, length)
+	out := make([]byte, 0, min(length, extentSize))
 	for offset += l.Offset; len(out) < length; {
 		key := cacheKey{file: l.File, offset: offset / extentSize * extentSize}
 		item, ok := c.extents.get(key)

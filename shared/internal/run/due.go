@@ -25,7 +25,7 @@ func (s *Section) Due(when func(value []byte) (int64, bool)) []Due {
 	if s.due != nil {
 		return s.due
 	}
-	due := make([]Due, 0, s.entries)
+	due := make([]Due, 0, min(s.entries, 1<<20)) // a stored count is only a claim
 	s.Each(func(hash uint32, e Entry) {
 		if t, ok := when(e.Value); ok {
 			due = append(due, Due{t, hash})

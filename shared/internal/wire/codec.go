@@ -41,6 +41,13 @@ func Unmarshal(kind Kind, sealed []byte, v Packable) error {
 	return Unpack(payload, v)
 }
 
+// Require marks what is being read as corrupt unless a condition holds, so that its users need not check.
+func (c *Codec) Require(holds bool) {
+	if c.reading && !holds {
+		c.in.Fail()
+	}
+}
+
 // Uint walks numbers that are never negative.
 func Uint[T ~uint8 | ~uint32 | ~uint64 | ~int](c *Codec, fields ...*T) {
 	for _, n := range fields {

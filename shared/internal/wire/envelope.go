@@ -30,6 +30,8 @@ const (
 	worthCompressing = 128
 	// maxPayload bounds what a frame may claim to hold.
 	maxPayload = 2 << 30
+	// maxRatio is the most that zstd can save: a block of 128 KiB in 4 bytes.
+	maxRatio = 32 << 10
 )
 
 var (
@@ -79,11 +81,23 @@ func Open(kind Kind, sealed []byte) ([]byte, error) {
 	if Kind(sealed[1]) != kind {
 		return nil, fmt.Errorf("%w: an object of kind %q where %q belongs", ErrCorrupt, sealed[1], byte(kind))
 	}
-	payload := sealed[headSize:end:end]
-	if sealed[2] == plain {
+	switch payload := sealed[headSize:end:end]; sealed[2] {
+	case plain:
 		return payload, nil
+	case compressed:
+		return decompress(payload)
+	default:
+		return nil, fmt.Errorf("%w: unknown compression %d", ErrCorrupt, sealed[2])
 	}
-	payload, err := decoder().DecodeAll(payload, nil)
+}
+
+func decompress(frame []byte) ([]byte, error) {
+	// The decoder allocates what the header claims, before it finds that out to be false.
+	var header zstd.Header
+	if header.Decode(frame) != nil || header.FrameContentSize > uint64(len(frame))*maxRatio {
+		return nil, fmt.Errorf("%w: a bad zstd header", ErrCorrupt)
+	}
+	payload, err := decoder().DecodeAll(frame, nil)
 	if err != nil {
 		return nil, fmt.Errorf("%w: %w", ErrCorrupt, err)
 	}

@@ -48,19 +48,20 @@ func sendFile(t *testing.T, name, text string, o send.Options) (got transcript, 
 
 func TestCopy(t *testing.T) {
 	for _, c := range []struct {
-		file, text, key string
-		want            []string
-		unreadable      int
+		file, text, key      string
+		want                 []string
+		unreadable, warnings int
 	}{
-		{"a.jsonl", "\ufeff{\"a\":1}\r\n\r\n{\"a\":2}", "", []string{` {"a":1}`, ` {"a":2}`}, 0},
-		{"a.json", `[{"u":{"id":"x"}},{"u":{"id":7}},{}]`, "u.id", []string{`x {"u":{"id":"x"}}`, `7 {"u":{"id":7}}`, ` {}`}, 0},
-		{"a.csv", "zip;note\n007;\"a;\"\"b\"\"\"\n008;\n", "zip", []string{`007 {"zip":"007","note":"a;\"b\""}`, `008 {"zip":"008","note":null}`}, 0},
-		{"a.csv", "a,b\n1,2\n1,2,3,4\n5,6\n", "", []string{` {"a":"1","b":"2"}`, ` {"a":"5","b":"6"}`}, 1},
-		{"a.csv", "User ID,Paid\nada,1.50\n", "User ID", []string{`ada {"User ID":"ada","Paid":"1.50"}`}, 0},
+		{"a.jsonl", "\ufeff{\"a\":1}\r\n\r\n{\"a\":2}", "", []string{` {"a":1}`, ` {"a":2}`}, 0, 0},
+		{"a.json", `[{"u":{"id":"x"}},{"u":{"id":7}},{}]`, "u.id", []string{`x {"u":{"id":"x"}}`, `7 {"u":{"id":7}}`, ` {}`}, 0, 0},
+		{"a.csv", "zip;note\n007;\"a;\"\"b\"\"\"\n008;\n", "zip", []string{`007 {"zip":"007","note":"a;\"b\""}`, `008 {"zip":"008","note":null}`}, 0, 0},
+		{"a.csv", "a,b\n1,2\n1,2,3,4\n5,6\n", "", []string{` {"a":"1","b":"2"}`, ` {"a":"5","b":"6"}`}, 1, 1},
+		{"a.csv", "User ID,Paid\nada,1.50\n", "User ID", []string{`ada {"User ID":"ada","Paid":"1.50"}`}, 0, 1},
+		{"a.csv", "a;b\n1.000;x\n2,5;y\n", "", []string{` {"a":"2,5","b":"y"}`}, 1, 1},
 	} {
 		warnings := 0
 		got, done := sendFile(t, c.file, c.text, send.Options{Key: c.key, Warn: func(string) { warnings++ }})
-		if !slices.Equal(got, c.want) || done != (send.Outcome{Sent: len(c.want), Unreadable: c.unreadable}) || warnings != c.unreadable {
+		if !slices.Equal(got, c.want) || done != (send.Outcome{Sent: len(c.want), Unreadable: c.unreadable}) || warnings != c.warnings {
 			t.Errorf("%q: got %q, %+v and %d warnings", c.text, got, done, warnings)
 		}
 	}

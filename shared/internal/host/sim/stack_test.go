@@ -53,7 +53,7 @@ func newStack(config sim.Config) *stack {
 	config.Start, config.Ended = cmp.Or(config.Start, origin), s.ended
 	config.Engine.Sinks = []engine.Sink{{Name: "table", Sink: s.table}, {Name: "stream", Sink: s}}
 	if config.Timing.Request == nil {
-		config.Timing.Request = func(_ *intercept.Request, random *rand.Rand) time.Duration {
+		config.Timing.Request = func(_ *sim.Invocation, _ *intercept.Request, random *rand.Rand) time.Duration {
 			return time.Duration(1+random.IntN(20)) * time.Millisecond
 		}
 	}

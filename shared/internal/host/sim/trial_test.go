@@ -207,7 +207,7 @@ func (t *trial) drawWorld(d dice) {
 	slowest := pick(d, 20, 20, 200)
 	c.Timing = sim.Timing{
 		Poll: pick(d, time.Second, 8*time.Second), Schedule: pick(d, 25*time.Second, time.Minute), Stay: pick(d, 0, 0, 300*time.Millisecond),
-		Request: func(_ *intercept.Request, random *rand.Rand) time.Duration {
+		Request: func(_ *sim.Invocation, _ *intercept.Request, random *rand.Rand) time.Duration {
 			return time.Duration(1+random.IntN(slowest)) * time.Millisecond
 		},
 	}

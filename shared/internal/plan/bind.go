@@ -77,8 +77,10 @@ func (s scope) bindNode(node sql.Expr) (*expr.Expr, error) {
 		return expr.Cast(of, n.Type)
 	case *sql.Lambda:
 		return s.lambda(n), nil
+	case *sql.Scalar:
+		return s.scalar(n)
 	case *sql.Nested:
-		return nil, sql.Errorf(n, "a subquery can stand only in WHERE, alone or under AND; write a LEFT JOIN instead")
+		return nil, sql.Errorf(n, "IN (SELECT …) and EXISTS can stand only in WHERE, alone or under AND; write a LEFT JOIN instead")
 	default:
 		return nil, sql.Errorf(n, "* cannot stand here; name a column")
 	}

@@ -48,6 +48,7 @@ type compiler struct {
 	labels    map[string]int         // how often each has been given out
 	tables    map[string][]value.Row // those that have been loaded
 	terms     int
+	with      *named // what the query that is being bound can name
 }
 
 // Compile checks a pipeline's query and plans it. Every source that the query reads must have a schema by now.
@@ -113,6 +114,9 @@ func (c *compiler) compile() error {
 	c.plan.Result = columns
 	fronts, err := c.split(r)
 	if err != nil {
+		return err
+	}
+	if fronts, err = c.distribute(fronts); err != nil {
 		return err
 	}
 	if err := c.checkOutput(); err != nil {

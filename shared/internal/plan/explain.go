@@ -36,7 +36,7 @@ func (r *report) steps(steps []string, filters string) {
 		switch verb, rest, _ := strings.Cut(step, " "); verb {
 		case "filter":
 			r.line(verb, "%s%s", rest, filters)
-		case "broadcast", "read":
+		case "broadcast", "read", "union":
 			r.line(verb, "%s", rest)
 		default:
 			r.line("generate", "%s", step)

@@ -71,6 +71,8 @@ type flow struct {
 	table    *table
 	grouping *grouping
 	pairing  *pairing
+	// branches is set for a union. Of streams, its source is then the one that says least about time.
+	branches []branch
 
 	record []*expr.Expr // the variables of a source's columns and then its meta columns, or of a table's columns
 	time   *eventTime   // of a source that has one
@@ -90,6 +92,7 @@ type step interface {
 	narrow(used variables) bool
 	lower(l *layout) (operation, error)
 	describe(c *compiler) string
+	clone() step
 }
 
 // where adds a filter. As in Spark, each term of an AND runs as early as it can, and in order otherwise.
@@ -142,6 +145,7 @@ type filter struct{ condition *expr.Expr }
 
 func (f *filter) operands() []**expr.Expr     { return []**expr.Expr{&f.condition} }
 func (f *filter) makes() []*expr.Expr         { return nil }
+func (f *filter) clone() step                 { return new(*f) }
 func (f *filter) narrow(variables) bool       { return true }
 func (f *filter) describe(c *compiler) string { return "filter " + c.text(f.condition) }
 

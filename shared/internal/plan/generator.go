@@ -28,6 +28,7 @@ type generator struct {
 
 func (g *generator) operands() []**expr.Expr   { return []**expr.Expr{&g.arg} }
 func (g *generator) makes() []*expr.Expr       { return g.outputs }
+func (g *generator) clone() step               { return new(*g) }
 func (g *generator) describe(*compiler) string { return g.label }
 func (g *generator) narrow(used variables) bool {
 	return !g.optional || slices.ContainsFunc(g.outputs, used.has)

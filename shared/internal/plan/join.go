@@ -177,6 +177,25 @@ func (c *compiler) joinNested(outer *relation, n *sql.Nested, kind sql.JoinKind,
 	return &relation{f, j.left.columns}, err
 }
 
+// scalar makes a left join of a subquery that stands for one value.
+func (s scope) scalar(n *sql.Scalar) (*expr.Expr, error) {
+	if s.flow == nil || s.groups != nil {
+		return nil, sql.Errorf(n, "a subquery cannot be a value here; join it in FROM, or use it in an outer query")
+	}
+	inner, err := s.c.query(n.Query, s.c.with)
+	if err != nil {
+		return nil, err
+	}
+	if inner.table == nil || len(inner.columns) != 1 {
+		return nil, sql.Errorf(n, "a subquery that is a value must read only tables, and have one column")
+	}
+	v := s.c.cross(inner, "", false).columns[0].value
+	s.flow.steps = append(s.flow.steps, &lookup{
+		Pos: n.Pos, kind: sql.LeftOuter, scalar: true, table: inner.flow, residual: trueLiteral, outputs: []*expr.Expr{v},
+	})
+	return v.As("scalarsubquery()"), nil
+}
+
 func (j *join) in(c *compiler, n *sql.Nested) (*expr.Expr, error) {
 	if len(j.right.columns) != 1 {
 		return nil, sql.Errorf(n.Query, "the subquery of IN must have one column; for more, write EXISTS or a join")

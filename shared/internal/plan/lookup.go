@@ -16,6 +16,7 @@ type lookup struct {
 	kind      sql.JoinKind // inner, left outer, semi or anti
 	notIn     bool
 	single    bool // it follows the stateful step, so it must not multiply rows
+	scalar    bool // it is a subquery that stands for one value
 	table     *flow
 	keys      []*expr.Expr // over the row
 	tableKeys []*expr.Expr // over the table's flow
@@ -72,6 +73,12 @@ func and(a, b *expr.Expr) (*expr.Expr, error) {
 }
 
 func (l *lookup) makes() []*expr.Expr { return l.outputs }
+
+func (l *lookup) clone() step {
+	other := *l
+	other.keys, other.outputs = slices.Clone(l.keys), slices.Clone(l.outputs)
+	return &other
+}
 
 func (l *lookup) operands() []**expr.Expr {
 	operands := []**expr.Expr{&l.residual}
@@ -139,6 +146,9 @@ func (l *lookup) build(c *compiler) (*index, error) {
 	rows, err := c.evaluate(l.table, outputs)
 	if err != nil {
 		return nil, err
+	}
+	if l.scalar && len(rows) > 1 {
+		return nil, sql.Errorf(l, "this subquery stands for one value, and has %d rows", len(rows))
 	}
 	ix, types := &index{rows: map[string][]value.Row{}}, typesOf(l.tableKeys)
 	for _, row := range rows {

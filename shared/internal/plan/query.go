@@ -23,6 +23,8 @@ func (with *named) and(more []sql.Named) *named {
 
 func (c *compiler) query(q *sql.Select, with *named) (*relation, error) {
 	with = with.and(q.With)
+	defer func(outer *named) { c.with = outer }(c.with)
+	c.with = with
 	r, err := c.from(q.From, with)
 	if err == nil && q.Where != nil {
 		r, err = c.where(r, q.Where, with)
@@ -99,6 +101,8 @@ func (c *compiler) from(node sql.Relation, with *named) (*relation, error) {
 		made, err := c.scope("LATERAL VIEW", r).generate(n.Generator, n.Outer, n.Alias)
 		r.columns = append(r.columns, made...)
 		return r, err
+	case *sql.Union:
+		return c.union(n, with)
 	case *sql.Join:
 		return c.joinClause(n, with)
 	default:

@@ -58,6 +58,17 @@ var results = []struct{ query, want string }{
 	{"SELECT id FROM events JOIN (SELECT DISTINCT id FROM users) USING (id)", "a; b"},
 	{"SELECT id, r FROM events JOIN (SELECT id, max(rate) r FROM users GROUP BY id HAVING count(*) > 1) USING (id)", "b 4.0"},
 	{"SELECT id, c FROM events, (SELECT count(*) c FROM users WHERE rate > 9) WHERE n = c", "b 0"},
+	{"SELECT id, (SELECT max(rate) FROM users) - n FROM events WHERE n > (SELECT min(rate) FROM users)", "c 0.0"},
+	{"WITH none AS (SELECT rate FROM users WHERE rate > 9) SELECT (SELECT rate FROM none) FROM events WHERE n = 1", "-"},
+
+	// Unions.
+	{"SELECT id, n FROM events WHERE n > 1 UNION ALL SELECT id, order_id + 0.5 FROM orders WHERE order_id = 1", "c 4.0; - 2.0; a 1.5"},
+	{"SELECT * FROM ((SELECT n FROM events) UNION ALL (SELECT -n FROM events) UNION ALL SELECT NULL FROM orders) WHERE n IN (1, -1, -4)", "1; -1; -4"},
+	{"SELECT id FROM events WHERE n < 2 UNION SELECT id FROM orders WHERE order_id = 1", "a; b"},
+	{"SELECT q FROM (SELECT n, 4 DIV n AS q FROM events UNION ALL SELECT 0, 0 FROM orders) WHERE n > 1", "1; 2"},
+	{"SELECT id, region FROM (SELECT id FROM events WHERE n = 0 UNION ALL SELECT id FROM orders WHERE order_id = 1) JOIN users USING (id)", "b south; b west; a north"},
+	{"SELECT id, x FROM events JOIN (SELECT 'a' AS id, 1 AS x UNION ALL SELECT id, rate FROM users WHERE rate = 4) USING (id)", "a 1.0; b 4.0"},
+	{"SELECT window.start, count(*) FROM (SELECT ts FROM events UNION ALL SELECT at FROM orders) GROUP BY window(ts, '1 hour')", "0 7"},
 
 	// Aggregates.
 	{"SELECT count(*) FROM events", "4"},

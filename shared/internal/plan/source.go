@@ -175,7 +175,9 @@ func (c *compiler) lowerSource(source *Source, fronts []*front) error {
 		if err := c.lowerFront(f, places); err != nil {
 			return err
 		}
-		shape.Sides = append(shape.Sides, f.side)
+	}
+	for _, input := range source.Inputs {
+		shape.Sides = append(shape.Sides, input.Side)
 	}
 	return nil
 }
@@ -220,8 +222,13 @@ func (c *compiler) lowerFront(f *front, places []*expr.Expr) error {
 		f.schema = c.fields(f.columns)
 	}
 	newFront, err := c.lower(f.flow, f.record, places, slices.Concat(f.key, f.columns))
-	f.source.Inputs = append(f.source.Inputs, &Input{Side: f.side, Columns: f.schema, NewFront: newFront})
 	notes := &c.plan.notes.sources[len(c.plan.notes.sources)-1]
+	if i := slices.IndexFunc(f.source.Inputs, func(in *Input) bool { return in.Side == f.side }); i >= 0 {
+		f.source.Inputs[i].NewFront = inTurn(f.source.Inputs[i].NewFront, newFront)
+		(*notes)[i] = slices.Concat((*notes)[i], []string{"union with another pass over each record"}, c.describe(f.flow))
+		return err
+	}
+	f.source.Inputs = append(f.source.Inputs, &Input{Side: f.side, Columns: f.schema, NewFront: newFront})
 	*notes = append(*notes, c.describe(f.flow))
 	return err
 }

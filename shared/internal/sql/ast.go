@@ -78,7 +78,7 @@ type Alias struct {
 	Columns []Ident
 }
 
-// Relation is what FROM reads: a *Table, a *Subquery, *Values, a *Join or a *Lateral.
+// Relation is what FROM reads: a *Table, a *Subquery, *Values, a *Union, a *Join or a *Lateral.
 type Relation interface {
 	Node
 	relation()
@@ -97,7 +97,14 @@ type Subquery struct {
 	Alias Alias
 }
 
+// Union is UNION ALL. A query with one is SELECT * from it, with DISTINCT for a plain UNION.
+type Union struct {
+	Pos
+	Left, Right *Select
+}
+
 // Values is a table that is written out. It has at least one row, and all are of one length.
+// A subquery with no FROM reads one row of no values.
 type Values struct {
 	Pos
 	Rows  [][]Expr
@@ -139,10 +146,11 @@ type Lateral struct {
 func (*Table) relation()    {}
 func (*Subquery) relation() {}
 func (*Values) relation()   {}
+func (*Union) relation()    {}
 func (*Join) relation()     {}
 func (*Lateral) relation()  {}
 
-// Expr is a *Literal, a *Name, a *Member, a *Star, a *Call, a *Cast, a *Lambda or a *Nested.
+// Expr is a *Literal, a *Name, a *Member, a *Star, a *Call, a *Cast, a *Lambda, a *Scalar or a *Nested.
 type Expr interface {
 	Node
 	expr()
@@ -213,6 +221,12 @@ type Lambda struct {
 	Body   Expr
 }
 
+// Scalar is a subquery that stands for its one value.
+type Scalar struct {
+	Pos
+	Query *Select
+}
+
 // Nested is a subquery in an expression: x IN (SELECT …), or EXISTS (SELECT …) if In is nil.
 type Nested struct {
 	Pos
@@ -227,4 +241,5 @@ func (*Star) expr()    {}
 func (*Call) expr()    {}
 func (*Cast) expr()    {}
 func (*Lambda) expr()  {}
+func (*Scalar) expr()  {}
 func (*Nested) expr()  {}

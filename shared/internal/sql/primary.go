@@ -70,7 +70,9 @@ func (p *parser) star(at Pos, of []Ident) Expr {
 func (p *parser) parenthesized() Expr {
 	at := p.take().Pos
 	if p.seesQuery() {
-		p.failf(p.peek(), "a subquery cannot be a value; join it in FROM")
+		scalar := &Scalar{at, p.query()}
+		p.expect(")")
+		return scalar
 	}
 	items := list(p, p.expr)
 	p.expect(")")

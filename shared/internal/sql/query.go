@@ -15,7 +15,7 @@ func Parse(text string) (*Select, error) {
 
 const (
 	noOrder  = "a stream has no end to sort at; sort where the results are read"
-	noSetOps = "a query has one SELECT at its top; join the two, or run a pipeline for each"
+	noSetOps = "write a join, or EXISTS or NOT EXISTS"
 	noGroups = "run a pipeline for each grouping, or add up the finest one where the results are read"
 )
 
@@ -27,7 +27,6 @@ var refusals = []struct{ words, mend string }{
 	{"OFFSET", noOrder},
 	{"CLUSTER BY", "remove it, and set `buckets` to share the work"},
 	{"DISTRIBUTE BY", "remove it, and set `buckets` to share the work"},
-	{"UNION", "send both streams to one source (each --input is a partition of it), or make several rows of a record with explode(array(…))"},
 	{"INTERSECT", noSetOps},
 	{"EXCEPT", noSetOps},
 	{"MINUS", noSetOps},
@@ -63,15 +62,36 @@ func (p *parser) query() *Select {
 		}
 		with = list(p, p.named)
 	}
-	var query *Select
-	if p.sees("(") {
-		query = p.parenthesizedQuery()
-	} else {
-		query = p.selection()
-	}
+	query := p.unions(p.queryTerm())
 	query.With = append(with, query.With...)
 	p.refuseUnsupported()
 	return query
+}
+
+func (p *parser) queryTerm() *Select {
+	if p.sees("(") {
+		return p.parenthesizedQuery()
+	}
+	return p.selection()
+}
+
+// unions parses each UNION that follows a query.
+func (p *parser) unions(query *Select) *Select {
+	for p.sees("UNION") {
+		p.descend()
+		at := p.take().Pos
+		all := p.accept("ALL")
+		if !all {
+			p.accept("DISTINCT")
+		}
+		query = selectAll(query.Pos, &Union{at, query, p.queryTerm()})
+		query.Distinct = !all
+	}
+	return query
+}
+
+func selectAll(at Pos, from Relation) *Select {
+	return &Select{Pos: at, Items: []Item{{Expr: &Star{Pos: at}}}, From: from}
 }
 
 func (p *parser) parenthesizedQuery() *Select {
@@ -97,6 +117,10 @@ func (p *parser) selection() *Select {
 		p.accept("ALL")
 	}
 	s.Items = list(p, p.item)
+	if p.sees(")") || p.sees("UNION") {
+		s.From = &Values{Pos: s.Pos, Rows: [][]Expr{nil}}
+		return s
+	}
 	p.expect("FROM")
 	s.From = p.from()
 	if p.accept("WHERE") {
@@ -220,9 +244,12 @@ func (p *parser) relation() Relation {
 		return &Subquery{at, p.parenthesizedQuery(), p.alias()}
 	case p.accept("("):
 		inner := p.from()
+		if first, ok := inner.(*Subquery); ok && first.Alias.Name == "" {
+			first.Query = p.unions(first.Query)
+		}
 		p.expect(")")
 		if alias := p.alias(); alias.Name != "" {
-			return &Subquery{at, &Select{Pos: at, Items: []Item{{Expr: &Star{Pos: at}}}, From: inner}, alias}
+			return &Subquery{at, selectAll(at, inner), alias}
 		}
 		return inner
 	case p.sees("VALUES") && (p.ahead(1).is("(") || p.ahead(1).kind == stringToken || p.ahead(1).kind == numberToken):

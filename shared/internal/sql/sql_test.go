@@ -149,12 +149,11 @@ var refusedQueries = [][2]string{
 	{"SELECT a FROM t; ^SELECT a FROM t", "one query"},
 	{"SELECT a FROM t ^ORDER BY a", "sort where the results are read"},
 	{"SELECT a FROM (SELECT a FROM t ^LIMIT 1)", "LIMIT is not supported"},
-	{"SELECT a FROM t ^UNION ALL SELECT a FROM u", "one source"},
+	{"SELECT a FROM t ^INTERSECT SELECT a FROM u", "EXISTS"},
 	{"SELECT row_number() ^OVER (ORDER BY a) FROM t", "max_by"},
 	{"SELECT a FROM t GROUP BY ^ROLLUP(a)", "ROLLUP"},
 	{"SELECT a FROM t GROUP BY a ^WITH CUBE", "WITH CUBE"},
 	{"SELECT a FROM ^TUMBLE(t)", "GROUP BY window"},
-	{"SELECT (^SELECT 1 FROM u) FROM t", "join it"},
 }
 
 func TestRefusals(t *testing.T) {

@@ -49,6 +49,7 @@ type compiler struct {
 	tables    map[string][]value.Row // those that have been loaded
 	terms     int
 	with      *named // what the query that is being bound can name
+	around    scope  // of the query that holds it, if it is a subquery in an expression; for messages
 }
 
 // Compile checks a pipeline's query and plans it. Every source that the query reads must have a schema by now.

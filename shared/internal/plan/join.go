@@ -157,7 +157,7 @@ func (c *compiler) joinNested(outer *relation, n *sql.Nested, kind sql.JoinKind,
 		inner, err = c.from(q.From, with.and(q.With))
 	} else {
 		q.Distinct = false // which makes no difference here
-		inner, err = c.query(&q, with)
+		inner, err = c.subquery(&q, with, c.scope("WHERE", outer))
 	}
 	if err != nil {
 		return nil, err
@@ -177,12 +177,19 @@ func (c *compiler) joinNested(outer *relation, n *sql.Nested, kind sql.JoinKind,
 	return &relation{f, j.left.columns}, err
 }
 
+// subquery binds a query that cannot refer to the one around it.
+func (c *compiler) subquery(q *sql.Select, with *named, around scope) (*relation, error) {
+	defer func(outer scope) { c.around = outer }(c.around)
+	c.around = around
+	return c.query(q, with)
+}
+
 // scalar makes a left join of a subquery that stands for one value.
 func (s scope) scalar(n *sql.Scalar) (*expr.Expr, error) {
 	if s.flow == nil || s.groups != nil {
 		return nil, sql.Errorf(n, "a subquery cannot be a value here; join it in FROM, or use it in an outer query")
 	}
-	inner, err := s.c.query(n.Query, s.c.with)
+	inner, err := s.c.subquery(n.Query, s.c.with, s)
 	if err != nil {
 		return nil, err
 	}
@@ -197,16 +204,28 @@ func (s scope) scalar(n *sql.Scalar) (*expr.Expr, error) {
 }
 
 func (j *join) in(c *compiler, n *sql.Nested) (*expr.Expr, error) {
-	if len(j.right.columns) != 1 {
-		return nil, sql.Errorf(n.Query, "the subquery of IN must have one column; for more, write EXISTS or a join")
-	}
-	operand, err := j.scope(c, j.left.columns).bind(n.In)
-	if err != nil {
-		return nil, err
-	}
 	j.notIn = j.kind == sql.LeftAnti
-	equal, err := expr.Call("=", operand, j.right.columns[0].value)
-	return equal, placed(n, err)
+	operands := []sql.Expr{n.In}
+	if tuple, ok := n.In.(*sql.Call); ok && tuple.Name == "struct" && !j.notIn && len(j.right.columns) > 1 {
+		operands = tuple.Args
+	}
+	if len(j.right.columns) != len(operands) {
+		return nil, sql.Errorf(n.Query, "the subquery must have one column, or after (a, b) IN one for each value; for more, write EXISTS or NOT EXISTS")
+	}
+	all := trueLiteral
+	for i, node := range operands {
+		term, err := j.scope(c, j.left.columns).bind(node)
+		if err == nil {
+			term, err = expr.Call("=", term, j.right.columns[i].value)
+		}
+		if err == nil {
+			all, err = and(all, term)
+		}
+		if err != nil {
+			return nil, placed(n, err)
+		}
+	}
+	return all, nil
 }
 
 // joined returns the flow of a join whose condition is bound.

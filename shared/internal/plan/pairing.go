@@ -84,8 +84,25 @@ func (c *compiler) absorb(p *pairing, term *expr.Expr, inOn bool) (bool, error) 
 	return true, nil
 }
 
+// bounds reports whether a step is a filter that compares the event times of a join's two sides.
+func (c *compiler) bounds(p *pairing, s step) bool {
+	f, ok := s.(*filter)
+	if !ok {
+		return false
+	}
+	plain, err := c.uncross(f.condition, p.sides[:]...)
+	if err != nil {
+		return false
+	}
+	bound, _ := c.boundOf(plain, p.sides)
+	return bound != unbounded
+}
+
 // takeApart sorts out the terms of the join's condition, and of the filters that directly follow it.
 func (c *compiler) takeApart(p *pairing, back *flow) error {
+	if p.kind != sql.LeftSemi && slices.ContainsFunc(back.steps, func(s step) bool { return c.bounds(p, s) }) {
+		p.kind = sql.Inner // no padded row would get past that filter
+	}
 	for _, term := range p.on {
 		absorbed, err := c.absorb(p, term, true)
 		if err == nil && !absorbed {

@@ -60,6 +60,7 @@ var results = []struct{ query, want string }{
 	{"SELECT id, c FROM events, (SELECT count(*) c FROM users WHERE rate > 9) WHERE n = c", "b 0"},
 	{"SELECT id, (SELECT max(rate) FROM users) - n FROM events WHERE n > (SELECT min(rate) FROM users)", "c 0.0"},
 	{"WITH none AS (SELECT rate FROM users WHERE rate > 9) SELECT (SELECT rate FROM none) FROM events WHERE n = 1", "-"},
+	{"SELECT id FROM events WHERE (id, n + 4) IN (SELECT id, rate FROM users)", "b"},
 
 	// Unions.
 	{"SELECT id, n FROM events WHERE n > 1 UNION ALL SELECT id, order_id + 0.5 FROM orders WHERE order_id = 1", "c 4.0; - 2.0; a 1.5"},
@@ -81,6 +82,7 @@ var results = []struct{ query, want string }{
 	{"SELECT who.home.city, count(*) FROM events GROUP BY who", "Oslo 1; - 3"},
 	{"SELECT sum(4 DIV n) FILTER (WHERE n > 0), count(DISTINCT kind) FROM events", "7 2"},
 	{"SELECT first(n), last(id), last(id) IGNORE NULLS AS l FROM events", "1 - c"},
+	{"SELECT percentile_cont(0.25) WITHIN GROUP (ORDER BY n), percentile_cont(0.25) WITHIN GROUP (ORDER BY n DESC) FROM events", "0.75 2.5"},
 	{"SELECT DISTINCT kind FROM events", "view; buy"},
 	{"SELECT window.*, window_time(window), count(*) FROM events GROUP BY window(ts, '2 minutes')", "0 120 119.999999 3; 120 240 239.999999 1"},
 	{"SELECT window(ts, INTERVAL 2 MINUTES).end, count(*) FROM events GROUP BY window(ts, '120 seconds')", "120 3; 240 1"},
@@ -98,6 +100,7 @@ var results = []struct{ query, want string }{
 	{"SELECT e.id FROM events e LEFT JOIN orders o ON e.id = o.id AND" + soon + "WHERE order_id IS NULL AND n < 2", "b"},
 	{"SELECT e.id, order_id FROM events e RIGHT JOIN orders o ON e.id = o.id AND n > 1 AND total > 0 AND" + soon, "c 3; - 1; - 2"},
 	{"SELECT k, order_id FROM (SELECT *, coalesce(id, '?') k FROM events) e FULL JOIN orders o ON k = o.id AND" + soon, "a 1; b -; c 3; ? -; - 2"},
+	{"SELECT e.id, order_id FROM events e FULL JOIN orders o ON e.id = o.id WHERE" + soon, "a 1; c 3"},
 	{"SELECT id FROM events e WHERE EXISTS (SELECT * FROM orders o WHERE o.id = e.id AND" + soon + ")", "a; c"},
 	{"SELECT a.n, b.n AS m FROM events a JOIN events b ON a.kind = b.kind AND b.ts > a.ts AND b.ts < a.ts + INTERVAL 1 MINUTE", "0 4; 4 2"},
 	{"SELECT e.id, zone FROM events e JOIN orders o ON e.id = o.id AND" + soon + "JOIN regions ON kind = region", "c B"},

@@ -37,6 +37,7 @@ func TestRefusedQueries(t *testing.T) {
 		"SELECT ts FROM events ^UNION ALL SELECT total FROM orders":               "no common type",
 		"SELECT id FROM events ^UNION ALL SELECT id FROM users":                   "two streams or two tables",
 		"^SELECT count(*) FROM events UNION ALL SELECT 1 FROM orders":             "unite the rows first",
+		"SELECT (SELECT max(rate) FROM users u WHERE u.id = ^e.id) FROM events e": "id is a column of the outer query",
 		"SELECT id FROM ^users":                                                   "only tables",
 		"SELECT kind, 1 + ^n FROM events GROUP BY kind":                           "n is neither grouped nor aggregated",
 		"SELECT kind FROM events GROUP BY kind HAVING ^n > 0":                     "n is neither grouped",
@@ -62,7 +63,7 @@ func TestRefusedQueries(t *testing.T) {
 		"SELECT 1 FROM events e ^JOIN orders o ON e.id = o.id":                    "no time bound",
 		"SELECT 1 FROM events ^JOIN orders ON at >= ts":                           "open at one end",
 		"SELECT 1 FROM events ^JOIN orders ON at>ts AND at<ts":                    "no two times",
-		"SELECT 1 FROM events e ^LEFT JOIN orders o WHERE" + soon:                 "no time bound",
+		"SELECT 1 FROM events e ^LEFT JOIN orders o WHERE o.at IS NULL OR" + soon: "no time bound",
 		"SELECT 1 FROM events e ^ANTI JOIN orders o ON" + soon:                    "LEFT JOIN",
 		"SELECT 1 FROM users ^LEFT JOIN events USING (id)":                        "put the source on the left",
 

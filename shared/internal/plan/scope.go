@@ -99,6 +99,11 @@ func (s scope) resolve(parts []sql.Ident) (*expr.Expr, error) {
 }
 
 func (s scope) unknown(parts []sql.Ident) error {
+	if s.c != nil {
+		if outer, _ := s.c.around.find(parts); outer != nil {
+			return sql.Errorf(parts[0], "%s is a column of the outer query, which only the WHERE of EXISTS can read; write that, or a join", outer[0].Name)
+		}
+	}
 	var names, qualifiers, ofQualifier []string
 	add := func(list *[]string, name string) {
 		if name != "" && !slices.Contains(*list, name) {

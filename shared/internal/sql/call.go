@@ -3,6 +3,8 @@ package sql
 import (
 	"strconv"
 	"strings"
+
+	"github.com/tidemark-stream/tidemark/shared/internal/value"
 )
 
 func (p *parser) call() *Call {
@@ -18,7 +20,7 @@ func (p *parser) call() *Call {
 	p.nullHandling(call)
 	p.expect(")")
 	if p.accept("WITHIN", "GROUP") {
-		p.failf(call, "WITHIN GROUP is not supported: use percentile_approx(value, fraction), or sort_array(collect_list(value))")
+		p.withinGroup(call)
 	}
 	if p.accept("FILTER", "(") {
 		p.expect("WHERE")
@@ -30,6 +32,23 @@ func (p *parser) call() *Call {
 		p.refuseUnsupported()
 	}
 	return call
+}
+
+// withinGroup parses the standard's spelling of percentile(x, p).
+func (p *parser) withinGroup(call *Call) {
+	if call.Name != "percentile_cont" || len(call.Args) != 1 {
+		p.failf(call, "WITHIN GROUP is supported only for percentile_cont: use percentile_approx(value, fraction), or array_join(collect_list(value), separator)")
+		return
+	}
+	p.expect("(")
+	p.expect("ORDER")
+	p.expect("BY")
+	of, fraction := p.expr(), call.Args[0]
+	if !p.accept("ASC") && p.accept("DESC") {
+		fraction = apply(fraction.At(), "-", &Literal{Pos: fraction.At(), Type: value.Of(value.Int), Text: "1"}, fraction)
+	}
+	p.expect(")")
+	call.Name, call.Args = "percentile", []Expr{of, fraction}
 }
 
 func (p *parser) nullHandling(call *Call) {

@@ -62,6 +62,7 @@ Its results end up equal to the batch answer, whatever arrives late and whatever
 	)
 	group("Operate it",
 		a.statusCommand(),
+		a.dashboardCommand(),
 		a.deadLettersCommand(),
 		a.pauseCommand(),
 		a.resumeCommand(),

@@ -39,7 +39,7 @@ type attached struct {
 
 // attach opens the state that the flags name. The pipeline is the file in args, or else the one that last ran there.
 // The caller calls close.
-func (a *app) attach(ctx context.Context, t *target, args []string, how access) (_ *attached, err error) {
+func (a *app) attach(ctx context.Context, t *target, args []string, how access) (*attached, error) {
 	if !t.durable() {
 		return nil, usagef("say where the state is: give --state DIR or --stack URL|NAME")
 	}
@@ -49,6 +49,7 @@ func (a *app) attach(ctx context.Context, t *target, args []string, how access) 
 		if name != "" {
 			return nil, usagef("give the pipeline's file or --name, not both")
 		}
+		var err error
 		if p, err = pipeline.Load(args[0], t.sets); err != nil {
 			return nil, err
 		}
@@ -61,11 +62,15 @@ func (a *app) attach(ctx context.Context, t *target, args []string, how access) 
 	if err != nil {
 		return nil, err
 	}
-	defer func() {
-		if err != nil {
-			err = errors.Join(err, h.close())
-		}
-	}()
+	at, err := a.attachTo(ctx, h, t, name, p)
+	if err != nil {
+		return nil, errors.Join(err, h.close())
+	}
+	return at, nil
+}
+
+// attachTo is attach for a home that is open. With no file, p is nil.
+func (a *app) attachTo(ctx context.Context, h *home, t *target, name string, p *pipeline.Pipeline) (*attached, error) {
 	stored, err := h.storedPipeline(ctx, name, t.sets)
 	switch {
 	case err != nil:

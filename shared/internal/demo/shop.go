@@ -1,4 +1,4 @@
-// Package demo is the tour that `tidemark demo` gives: made-up orders through the real engine.
+// Package demo is what `tidemark demo` shows, as a tour or live: made-up orders through the real engine.
 package demo
 
 import (
@@ -25,8 +25,10 @@ query: |
 `
 
 // Plan compiles Pipeline.
-func Plan() (*plan.Plan, error) {
-	p, err := pipeline.Parse("demo", []byte(Pipeline), nil)
+func Plan() (*plan.Plan, error) { return compile(nil) }
+
+func compile(sets []string) (*plan.Plan, error) {
+	p, err := pipeline.Parse("demo", []byte(Pipeline), sets)
 	if err != nil {
 		return nil, err
 	}
@@ -54,6 +56,8 @@ func (o Order) Record() record.Record {
 	}
 }
 
+func price(random *rand.Rand) (cents int64) { return 250 + 10*random.Int64N(60) }
+
 func money(cents int64) string { return fmt.Sprintf("%d.%02d", cents/100, cents%100) }
 
 // Shop makes up orders, the same ones every time. They arrive in the order in which they are made.
@@ -68,5 +72,5 @@ func NewShop() *Shop { return &Shop{random: rand.New(rand.NewPCG(7, 7))} }
 // Sell makes an order at a time.
 func (s *Shop) Sell(at time.Time) Order {
 	s.sold++
-	return Order{City: cities[s.random.IntN(len(cities))], Time: at, Cents: 250 + 10*s.random.Int64N(60), n: s.sold}
+	return Order{City: cities[s.random.IntN(len(cities))], Time: at, Cents: price(s.random), n: s.sold}
 }

@@ -38,6 +38,12 @@ func TestPauseAndResumeOnAStack(t *testing.T) {
 	pauseAndResume(w, onStack(w)...)
 }
 
+func TestWatchingARunOnAStack(t *testing.T) {
+	t.Parallel()
+	w := newCounts(newWorkspace(t))
+	watchARun(w, onStack(w)...)
+}
+
 func TestReplayOnAStack(t *testing.T) {
 	t.Parallel()
 	w := newCounts(newWorkspace(t))

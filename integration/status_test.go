@@ -1,0 +1,106 @@
+package integration
+
+import (
+	"encoding/json"
+	"io"
+	"net/http"
+	"os"
+	"strings"
+	"testing"
+)
+
+// statusReport is the output of status --json.
+type statusReport struct {
+	Lifecycle, Cause, Watermark string
+
+	Counts       struct{ Events int }
+	SourceCursor struct{ Records int } `json:"source_cursor"`
+	Checkpoint   struct{ Records int }
+	Diagnosis    []struct{ Kind, Subject string }
+}
+
+func (w *workspace) status(args ...string) (r statusReport) {
+	w.Helper()
+	w.must(json.Unmarshal([]byte(w.tidemark(append([]string{"status", "--json"}, args...)...).stdout), &r))
+	return r
+}
+
+func (r statusReport) findings() string {
+	var all []string
+	for _, f := range r.Diagnosis {
+		all = append(all, strings.TrimSpace(f.Kind+" "+f.Subject))
+	}
+	return strings.Join(all, ", ")
+}
+
+// dashboard starts the command, and returns a function that fetches its view.
+func (w *workspace) dashboard(args ...string) (command *running, view func() string) {
+	w.Helper()
+	command = w.start(args...)
+	address, _ := command.lines.ReadString('\n')
+	if !strings.HasPrefix(address, "http://127.0.0.1:") {
+		w.Fatalf("the address is %q:\n%s", address, command.wait().stderr)
+	}
+	return command, func() string {
+		response, err := http.Get(strings.TrimSpace(address) + "/view.json")
+		w.must(err)
+		defer response.Body.Close()
+		body, err := io.ReadAll(response.Body)
+		if w.must(err); response.StatusCode != http.StatusOK {
+			w.Fatalf("%s: %s", response.Status, body)
+		}
+		return string(body)
+	}
+}
+
+func TestWatchingARun(t *testing.T) {
+	t.Parallel()
+	watchARun(newCounts(newWorkspace(t)), "--state", "state")
+}
+
+func watchARun(w *workspace, place ...string) {
+	target := append([]string{"p.yaml"}, place...)
+	run := w.start(append(strings.Fields("run --input - --changes"), target...)...)
+	run.send(event("first", 1, 1), event("first", 27, 1))
+	run.await(`"on_time"`)
+	if r := w.status(target...); r.Lifecycle != "ACTIVE" || r.Watermark != stamp(22) || r.SourceCursor.Records != 2 || r.Checkpoint.Records != 2 || r.findings() != "" {
+		w.Errorf("while it runs: %+v", r)
+	}
+
+	dashboard, view := w.dashboard(append([]string{"dashboard"}, target...)...)
+	run.send(event("second", 28, 1))
+	run.await("second")
+	if got := view(); !strings.Contains(got, `"first"`) || !strings.Contains(got, `"second"`) {
+		w.Errorf("the dashboard lacks a row: %s", got)
+	}
+	dashboard.signal(os.Interrupt).exits(0)
+
+	w.must(run.stdin.Close())
+	run.wait().exits(0)
+	w.tidemark(append([]string{"status", "--check"}, target...)...).shows("TERMINATED", "Source cursor", "Watermark", "Checkpoint", "Nothing is stalled")
+}
+
+func TestStatusOfARunThatIsHeldUp(t *testing.T) {
+	t.Parallel()
+	w := newCounts(newWorkspace(t))
+	w.write("old.jsonl", event("a", 1, 1))
+	w.write("new.jsonl", event("a", 3600, 1))
+	w.tidemark(strings.Fields("run p.yaml --input old.jsonl --input new.jsonl --keep-open --state state")...)
+	w.try("status", "--state", "state", "--check").exits(1).shows("old.jsonl of events holds the watermark back", "Mend:").says("counts is stalled")
+
+	w.write("new.jsonl", event("a", 3600, 1), "broken")
+	w.try(strings.Fields("run p.yaml --input old.jsonl --input new.jsonl --max-dead-letters 0 --state state")...).exits(1)
+	if r := w.status("--state", "state"); r.Lifecycle != "FAILED" || r.Cause != "too many dead letters" || !strings.HasPrefix(r.findings(), "failed run") {
+		t.Errorf("after a failure: %+v", r)
+	}
+	w.try("status", "--state", "elsewhere").exits(1).says("holds no state")
+}
+
+func TestTheLiveDemo(t *testing.T) {
+	t.Parallel()
+	demo, view := newWorkspace(t).dashboard("demo", "--dashboard")
+	if got := view(); !strings.Contains(got, `"timing":"late"`) || !strings.Contains(got, `"stalled":false`) {
+		t.Errorf("the view has no correction, or a stall: %s", got)
+	}
+	demo.signal(os.Interrupt).exits(0)
+}

@@ -136,6 +136,7 @@ func TestInferAndExplain(t *testing.T) {
 	w.tidemark("infer", "p.yaml", "--input", "in.jsonl").prints("k STRING, ts TIMESTAMP, v BIGINT")
 	w.tidemark("explain", "p.yaml").shows("ingest", "aggregate")
 	w.tidemark("explain", "p.yaml", "--set", "buckets=4", "--against", "p.yaml").shows("keeps state", "buckets")
+	w.tidemark("explain", "p.yaml", "--set", "generation=2", "--against", "p.yaml").shows("new state     the generation changes")
 	w.write("wider.yaml", strings.Replace(countsPipeline, "10 seconds", "1 minute", 1))
 	w.try("explain", "wider.yaml", "--against", "p.yaml").exits(1).shows("BREAKS state", "generation")
 }

@@ -44,6 +44,12 @@ func TestWatchingARunOnAStack(t *testing.T) {
 	watchARun(w, onStack(w)...)
 }
 
+func TestErasingAGenerationOnAStack(t *testing.T) {
+	t.Parallel()
+	w := newCounts(newWorkspace(t))
+	eraseAGeneration(w, onStack(w)...)
+}
+
 func TestReplayOnAStack(t *testing.T) {
 	t.Parallel()
 	w := newCounts(newWorkspace(t))

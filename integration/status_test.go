@@ -104,3 +104,37 @@ func TestTheLiveDemo(t *testing.T) {
 	}
 	demo.signal(os.Interrupt).exits(0)
 }
+
+func TestStatusAfterAReplay(t *testing.T) {
+	t.Parallel()
+	w := newCounts(newWorkspace(t))
+	w.write("in.jsonl", event("a", 1, 1), `{"k":"a","ts":"02/01/2024","v":2}`)
+	w.tidemark(strings.Fields("run p.yaml --input in.jsonl --state state")...)
+	if got := w.status("--state", "state").findings(); got != "dead_letters" {
+		t.Errorf("before: %s", got)
+	}
+	w.tidemark(strings.Fields("dead-letters replay --state state --set sources.events.time_format=dd/MM/yyyy")...)
+	if r := w.status("--state", "state"); r.Lifecycle != "TERMINATED" || r.Counts.Events != 2 || r.findings() != "" {
+		t.Errorf("after: %+v", r)
+	}
+}
+
+func TestErasingAGeneration(t *testing.T) {
+	t.Parallel()
+	eraseAGeneration(newCounts(newWorkspace(t)), "--state", "state")
+}
+
+func eraseAGeneration(w *workspace, place ...string) {
+	call := func(line string) outcome { return w.try(append(strings.Fields(line), place...)...) }
+	w.write("in.jsonl", event("a", 1, 1), "broken")
+	call("run p.yaml --input in.jsonl").exits(0)
+	call("erase p.yaml --generation 1 --set generation=2").exits(2).says("runs generation 1")
+
+	call("run p.yaml --input in.jsonl --set generation=3").exits(0)
+	call("erase p.yaml --generation 2").exits(1).says("has never run")
+	call("erase p.yaml --generation 1").exits(0)
+	call("dead-letters p.yaml").exits(0).says("0 dead letters")
+	call("results p.yaml").exits(0).prints(row(0, "a", 1, 1))
+	call("run p.yaml --input in.jsonl").exits(1).says("generation 1 of", "has been erased")
+	call("run p.yaml --input in.jsonl --set generation=3").exits(0).prints(row(0, "a", 1, 1)).says("nothing new")
+}

@@ -26,8 +26,13 @@ func (a *app) deadLettersCommand() *cobra.Command {
   tidemark dead-letters export --stack revenue > broken.jsonl
   tidemark dead-letters replay fixed.yaml --state state/`,
 	})
+	cmd.ValidArgsFunction = nil // a shell would take the names of the subcommands for file extensions
 	cmd.AddCommand(
-		a.withListing(&cobra.Command{Use: "list [PIPELINE]", Short: "List dead letters with position and reason (the default)"}),
+		a.withListing(&cobra.Command{
+			Use:     "list [PIPELINE]",
+			Short:   "List dead letters with position and reason (the default)",
+			Example: "  tidemark dead-letters list --state state/ --all --format csv",
+		}),
 		a.exportCommand(),
 		a.replayCommand(),
 	)
@@ -55,7 +60,8 @@ func (a *app) withListing(cmd *cobra.Command) *cobra.Command {
 		format := a.format(format)
 		columns := deadLetterColumns.Names()
 		if format == printer.Table {
-			columns = slices.DeleteFunc(columns, func(name string) bool { return name == "data_base64" || name == "replayed" && !*all })
+			columns = []string{"time", "source", "partition", "position", "replayed", "data", "reason"} // a reason can be of any length
+			columns = slices.DeleteFunc(columns, func(name string) bool { return name == "replayed" && !*all })
 		}
 		encoder := value.NewRowEncoder(deadLetterColumns)
 		var rows [][]byte
@@ -113,6 +119,7 @@ func (a *app) exportCommand() *cobra.Command {
 		Short: "Print the records of the dead letters as they arrived, a line each",
 		Long: `Print the bytes of each record that is a dead letter and has not been replayed, a line each.
 Mend them, and give the file to run as another input.`,
+		Example: "  tidemark dead-letters export --state state/ --source orders > broken.jsonl",
 	}
 	t.flags(cmd)
 	source := cmd.Flags().String("source", "", "only the records of the source `NAME`")

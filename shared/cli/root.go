@@ -66,6 +66,7 @@ Its results end up equal to the batch answer, whatever arrives late and whatever
 		a.deadLettersCommand(),
 		a.pauseCommand(),
 		a.resumeCommand(),
+		a.eraseCommand(),
 	)
 	return root
 }

@@ -51,7 +51,7 @@ func (t *tour) show() {
 		} else if !row.Start.Add(time.Minute).After(t.watermark) {
 			state = "closed"
 		}
-		t.say("     %s  %-6s  %-20s %2d orders  %7s  %s", row.Start.Format("15:04"), row.City, strings.Repeat("█", row.Orders), row.Orders, row.Revenue, state)
+		t.say("     %s  %-6s  %-24s %2d orders  %7s  %s", row.Start.Format("15:04"), row.City, strings.Repeat("█", row.Orders), row.Orders, row.Revenue, state)
 	}
 	t.say("     ~~~ watermark %s\n", t.watermark.UTC().Format(time.TimeOnly))
 	t.wait()

@@ -112,7 +112,7 @@ func (t *tour) finish() {
 	t.aggregate(engine.Wake{Bucket: engine.AllBuckets, End: true})
 	t.do(t.compare)
 	t.say("Every row equals a plain count and sum over all %d orders: none was lost, and none counted twice.\n", len(t.sold))
-	t.say("Now on your own data:\n   tidemark infer events.jsonl\n   tidemark run pipeline.yaml --input events.jsonl")
+	t.say("To watch a stream that keeps going:\n   tidemark demo --dashboard\nOn your own data:\n   tidemark infer events.jsonl\n   tidemark run pipeline.yaml --input events.jsonl")
 }
 
 var wake = engine.Wake{Bucket: engine.AllBuckets, Thorough: true, Now: true}

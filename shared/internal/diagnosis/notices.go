@@ -68,12 +68,12 @@ func (p patient) silence() []Finding {
 
 func (p patient) deadLetters() []Finding {
 	c := p.Counts
-	if c.Dead == 0 {
+	if c.Dead <= p.Replayed {
 		return nil
 	}
 	return []Finding{{
 		Kind: DeadLetters, Stall: c.Events == 0,
-		Summary: fmt.Sprintf("The pipeline has had %s beside %s.", phrase.Counted(c.Dead, "dead letter"), phrase.Counted(c.Events, "event")),
-		Mend:    fmt.Sprintf("`tidemark dead-letters %s` lists those that have not been replayed, with the reasons.", p.where),
+		Summary: fmt.Sprintf("The pipeline has %s beside %s.", phrase.Counted(c.Dead-p.Replayed, "dead letter"), phrase.Counted(c.Events, "event")),
+		Mend:    fmt.Sprintf("`tidemark dead-letters %s` lists them, with the reasons.", p.where),
 	}}
 }

@@ -6,6 +6,7 @@ import (
 	"sort"
 	"time"
 
+	"github.com/tidemark-stream/tidemark/shared/internal/record"
 	"github.com/tidemark-stream/tidemark/shared/internal/store"
 	"github.com/tidemark-stream/tidemark/shared/internal/watermark"
 )
@@ -75,6 +76,11 @@ func (x *examination) vitals(ctx context.Context) (*Vitals, error) {
 			b.WaitingSince = timeOf(since)
 		}
 	}
+	for _, p := range status.Partitions {
+		if p.Kind == record.Replay {
+			v.Replayed += p.Cursor.Records
+		}
+	}
 	v.Delays = x.delays()
 	return v, x.sample(ctx, v)
 }
@@ -96,10 +102,13 @@ func (x *examination) feed(ctx context.Context, n int, f *Feed, active bool) err
 		}
 		x.recent[n], records = append(x.recent[n], s), append(records, tally{s.clock, s.cursor.Records})
 	}
-	if f.Rate = rate(records, x.at); head.slot > 0 {
+	if active {
+		f.Rate = rate(records, x.at)
+	}
+	if head.slot > 0 {
 		f.Ingested = timeOf(head.clock)
 	}
-	if head.newest > 0 {
+	if head.newest > 0 && !m.History {
 		f.Lag = time.Duration(max(head.clock-head.newest, 0)) * time.Microsecond
 	}
 	source := x.timed(m.Source)

@@ -20,6 +20,7 @@ type decision struct {
 	pause      bool
 	resume     bool
 	era        int // if not zero, a new era begins with so many buckets
+	erase      bool
 }
 
 func (d *decision) Fields(c *wire.Codec) {
@@ -32,7 +33,9 @@ func (d *decision) Fields(c *wire.Codec) {
 		wire.Bool(c, &p.History)
 	})
 	wire.Each(c, &d.listed, func(source *string) { wire.Text(c, source) })
-	wire.Bool(c, &d.pause, &d.resume)
+	if wire.Bool(c, &d.pause, &d.resume); c.Trailing(d.erase) {
+		wire.Bool(c, &d.erase)
+	}
 }
 
 // roster is the sum of the decisions up to a head. It is immutable.
@@ -44,6 +47,7 @@ type roster struct {
 	numbers     map[[2]string]int
 	listed      map[string]bool
 	paused      bool
+	erased      bool  // the other logs are gone, or going
 	eras        []int // the number of buckets in each
 }
 
@@ -83,6 +87,7 @@ func (ro *roster) apply(item store.Item, d *decision) {
 	for _, source := range d.listed {
 		ro.listed[source] = true
 	}
+	ro.erased = ro.erased || d.erase
 	if ro.paused = d.pause || ro.paused && !d.resume; d.era > 0 {
 		ro.eras = append(ro.eras, d.era)
 	}
@@ -155,6 +160,9 @@ func (e *Engine) decide(ctx context.Context, propose func(*roster) (*decision, e
 // enroll returns a roster that has this engine's plan and the partitions. Every step that writes begins with it.
 func (e *Engine) enroll(ctx context.Context, listing bool, partitions ...record.Partition) (*roster, error) {
 	return e.decide(ctx, func(ro *roster) (*decision, error) {
+		if err := e.checkErased(ro); err != nil {
+			return nil, err
+		}
 		if d, err := e.deploy(ctx, ro); d != nil || err != nil {
 			return d, err
 		}

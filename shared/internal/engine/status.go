@@ -90,6 +90,9 @@ func (e *Engine) readFrontier(ctx context.Context) (*frontier, error) {
 	if err != nil {
 		return nil, err
 	}
+	if err := e.checkErased(ro); err != nil {
+		return nil, err
+	}
 	f := &frontier{roster: ro, writers: e.buckets(ro), heads: make([]*segment, len(ro.members))}
 	if f.epochs, err = e.lastEpochs(ctx, f.writers); err != nil {
 		return nil, err

@@ -13,6 +13,7 @@ type Vitals struct {
 	Deployed time.Time // when the current plan first ran
 	// Rescaling is the number of buckets that the pipeline is changing to, or 0.
 	Rescaling int
+	Replayed  uint64 // of Counts.Dead
 	Feeds     []Feed // one for each of Status.Partitions
 	Buckets   []BucketVitals
 	Delays    []Delays // of each source whose events move the watermark

@@ -15,6 +15,8 @@ type Change struct {
 	Text string
 	// Breaks is true if stored state cannot take the change.
 	Breaks bool
+	// Rebuilds is true if the change goes to new state, and so neither keeps nor breaks the old.
+	Rebuilds bool
 }
 
 // Changes is how one plan differs from another.
@@ -45,6 +47,8 @@ func (c Changes) String() string {
 		verdict := "keeps state "
 		if change.Breaks {
 			verdict = "BREAKS state"
+		} else if change.Rebuilds {
+			verdict = "new state   "
 		}
 		fmt.Fprintf(&out, "  %s  %s\n", verdict, change.Text)
 	}
@@ -55,7 +59,7 @@ func (c Changes) String() string {
 }
 
 func (c *Changes) add(breaks bool, format string, args ...any) {
-	*c = append(*c, Change{fmt.Sprintf(format, args...), breaks})
+	*c = append(*c, Change{Text: fmt.Sprintf(format, args...), Breaks: breaks})
 }
 
 // differ notes a change unless the two descriptions are the same.

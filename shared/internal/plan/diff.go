@@ -24,12 +24,12 @@ func Diff(before, after *Plan) Changes {
 	if was.Name == is.Name && was.Generation == is.Generation {
 		return c
 	}
-	for i := range c {
-		c[i].Breaks = false
-	}
 	c.differ(false, "the name", was.Name, is.Name)
 	c.differ(false, "the generation", strconv.Itoa(was.Generation), strconv.Itoa(is.Generation))
 	c.add(false, "the old state is left as it is, and new state is built from the stream")
+	for i := range c {
+		c[i].Breaks, c[i].Rebuilds = false, true
+	}
 	return c
 }
 

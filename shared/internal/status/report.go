@@ -23,9 +23,10 @@ type Report struct {
 	Cause      string           `json:"cause,omitempty"` // of FAILED
 	Paused     bool             `json:"paused"`
 
-	Counts Counts `json:"counts"`
-	Rates  Rates  `json:"rates"`
-	State  State  `json:"state"`
+	Counts   Counts `json:"counts"`
+	Replayed uint64 `json:"replayed_dead_letters"`
+	Rates    Rates  `json:"rates"`
+	State    State  `json:"state"`
 
 	// The three kinds of progress: what has been read, how far event time is complete, and what has been committed.
 	SourceCursor Progress  `json:"source_cursor"`
@@ -108,7 +109,7 @@ type Key struct {
 func New(p *pipeline.Pipeline, v *engine.Vitals, where string) *Report {
 	r := &Report{
 		Pipeline: p.Name, Generation: p.Generation, Time: v.Now, Lifecycle: v.Lifecycle, Paused: v.Paused,
-		Counts: Counts(v.Counts), Watermark: v.Watermark,
+		Counts: Counts(v.Counts), Replayed: v.Replayed, Watermark: v.Watermark,
 		Partitions: []Partition{}, Buckets: []Bucket{}, Keys: []Key{},
 		Diagnosis: append([]diagnosis.Finding{}, diagnosis.Diagnose(p, v, where)...),
 	}

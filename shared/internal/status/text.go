@@ -53,10 +53,10 @@ func (p page) overview() {
 	p.line()
 	c := p.Counts
 	late := phrase.Count(c.Late) + some(c.Dropped, "dropped") + some(c.Routed, "routed")
-	p.line("Events", phrase.Count(c.Events)+some(c.Duplicates, "duplicate")+some(c.Skipped, "skipped")+perSecond(p.Rates.Records))
+	p.line("Events", phrase.Count(c.Events)+some(c.Duplicates, "removed as copies")+some(c.Skipped, "skipped")+perSecond(p.Rates.Records))
 	p.line("Changes", phrase.Count(c.Changes)+", of which "+phrase.Counted(c.Corrections, "correction")+perSecond(p.Rates.Changes))
 	p.line("Late", late+perSecond(p.Rates.Late))
-	p.line("Dead letters", phrase.Count(c.Dead))
+	p.line("Dead letters", phrase.Count(c.Dead)+some(p.Replayed, "replayed"))
 	if p.State.Time.IsZero() {
 		p.line("State", "no snapshot yet")
 	} else {

@@ -48,6 +48,14 @@ func (c *Codec) Require(holds bool) {
 	}
 }
 
+// Trailing reports whether to walk a struct's optional last fields: when writing if they are set, when reading if they are there.
+func (c *Codec) Trailing(set bool) bool {
+	if c.reading {
+		return len(c.in.Rest()) > 0
+	}
+	return set
+}
+
 // Uint walks numbers that are never negative.
 func Uint[T ~uint8 | ~uint32 | ~uint64 | ~int](c *Codec, fields ...*T) {
 	for _, n := range fields {

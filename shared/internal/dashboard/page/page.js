@@ -56,7 +56,8 @@ function drawFigures({ status: s }) {
       reconcile: `${count(s.counts.corrections)} correction${s.counts.corrections === 1 ? "" : "s"}`,
       route: `${count(s.counts.routed)} routed`, drop: `${count(s.counts.dropped)} dropped`,
     }[view.policy]),
-    figure("Dead letters", large(s.counts.dead_letters), `${percent(s.counts.dead_letters / Math.max(s.source_cursor.records, 1))} of records`),
+    figure("Dead letters", large(s.counts.dead_letters),
+      s.replayed_dead_letters ? `${count(s.replayed_dead_letters)} replayed` : `${percent(s.counts.dead_letters / Math.max(s.source_cursor.records, 1))} of records`),
     figure("State", s.state.time ? bytes(s.state.bytes) : "none", s.state.time ? `snapshot ${ago(s.state.time)}` : "no snapshot yet"));
 }
 

@@ -110,7 +110,7 @@ func Run(ctx context.Context, cfg Config) (*Summary, error) {
 	}
 	ctx = context.WithoutCancel(ctx)
 	summary, err := h.run(ctx)
-	if h.Durable && !h.Backfill && !errors.Is(err, engine.ErrRefused) {
+	if h.Durable && (!h.Backfill || h.before.Lifecycle == engine.Terminated) && !errors.Is(err, engine.ErrRefused) {
 		// After a failure this is only an attempt: the stores may be what failed.
 		bounded, cancel := context.WithTimeout(ctx, 5*time.Second)
 		defer cancel()

@@ -138,3 +138,21 @@ func eraseAGeneration(w *workspace, place ...string) {
 	call("run p.yaml --input in.jsonl").exits(1).says("generation 1 of", "has been erased")
 	call("run p.yaml --input in.jsonl --set generation=3").exits(0).prints(row(0, "a", 1, 1)).says("nothing new")
 }
+
+func TestNeitherALongerWatermarkNorAFinishedInputIsAStall(t *testing.T) {
+	t.Parallel()
+	w := newWorkspace(t)
+	w.write("p.yaml", `name: pairs
+sources:
+  a: {schema: "k STRING, ts TIMESTAMP", event_time: ts, watermark: 5 seconds}
+  b: {schema: "k STRING, ts TIMESTAMP", event_time: ts, watermark: 1 hour}
+query: SELECT a.k FROM a JOIN b ON a.k = b.k AND b.ts BETWEEN a.ts AND a.ts + INTERVAL 1 MINUTE`)
+	w.write("early.jsonl", event("x", 1, 0))
+	w.write("later.jsonl", event("x", 9000, 0))
+	for state, flags := range map[string]string{"level": "-i b=later.jsonl --keep-open", "finished": "-i b=early.jsonl --set buckets=2"} {
+		w.tidemark(strings.Fields("run p.yaml -i a=later.jsonl --state " + state + " " + flags)...)
+		if got := w.status("--state", state).findings(); got != "" {
+			t.Errorf("%s: %s", state, got)
+		}
+	}
+}

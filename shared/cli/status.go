@@ -1,6 +1,7 @@
 package cli
 
 import (
+	"context"
 	"encoding/json"
 	"errors"
 
@@ -24,16 +25,13 @@ It only reads, so it also works on a folder that a run is using.`,
 	asJSON := cmd.Flags().Bool("json", false, "print JSON, with every partition and bucket")
 	check := cmd.Flags().Bool("check", false, "exit with status 1 if anything is stalled")
 	cmd.RunE = func(cmd *cobra.Command, args []string) error {
-		at, err := a.attach(cmd.Context(), &t, args, reading)
+		report, err := a.examine(cmd.Context(), &t, args)
+		if err != nil && t.state != "" { // a run may have deleted a blob since the folder was opened
+			report, err = a.examine(cmd.Context(), &t, args)
+		}
 		if err != nil {
 			return err
 		}
-		vitals, err := at.engine.Examine(cmd.Context())
-		if err := errors.Join(err, at.close()); err != nil {
-			return err
-		}
-		p := at.plan.Pipeline
-		report := status.New(p, vitals, t.flagsFor(p.Name))
 		if *asJSON {
 			encoder := json.NewEncoder(a.stdout)
 			encoder.SetIndent("", "  ")
@@ -43,9 +41,22 @@ It only reads, so it also works on a folder that a run is using.`,
 			err = a.printText(report.String())
 		}
 		if err == nil && *check && report.Stalled() {
-			return errors.New(p.Name + " is stalled")
+			return errors.New(report.Pipeline + " is stalled")
 		}
 		return err
 	}
 	return cmd
+}
+
+func (a *app) examine(ctx context.Context, t *target, args []string) (*status.Report, error) {
+	at, err := a.attach(ctx, t, args, reading)
+	if err != nil {
+		return nil, err
+	}
+	vitals, err := at.engine.Examine(ctx)
+	if err := errors.Join(err, at.close()); err != nil {
+		return nil, err
+	}
+	p := at.plan.Pipeline
+	return status.New(p, vitals, t.flagsFor(p.Name)), nil
 }

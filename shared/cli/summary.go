@@ -10,11 +10,9 @@ import (
 	"strings"
 	"time"
 
-	"golang.org/x/text/language"
-	"golang.org/x/text/message"
-
 	"github.com/tidemark-stream/tidemark/shared/internal/engine"
 	"github.com/tidemark-stream/tidemark/shared/internal/host/local"
+	"github.com/tidemark-stream/tidemark/shared/internal/phrase"
 	"github.com/tidemark-stream/tidemark/shared/internal/store/intercept"
 	"github.com/tidemark-stream/tidemark/shared/internal/store/meter"
 )
@@ -22,15 +20,10 @@ import (
 type integer interface{ int | int64 | uint64 }
 
 // count writes a number with thousands separators.
-func count[N integer](n N) string { return message.NewPrinter(language.English).Sprint(n) }
+func count[N integer](n N) string { return phrase.Count(n) }
 
 // counted writes a number with a noun whose plural is regular.
-func counted[N integer](n N, noun string) string {
-	if n != 1 {
-		noun += "s"
-	}
-	return count(n) + " " + noun
-}
+func counted[N integer](n N, noun string) string { return phrase.Counted(n, noun) }
 
 // summarize says what the session did. rows is negative if no table was printed.
 func (s *session) summarize(ctx context.Context, summary *local.Summary, rows int) {

@@ -67,7 +67,7 @@ func TestEachStallIsNamedAndNoOther(t *testing.T) {
 			diagnosis.Backlog, "bucket 0", "raise `buckets`"},
 		{"aggregate is slow beside a frequent key that is combined", nil,
 			func(s *stage) { s.serves, s.keys = slow(0), slices.Repeat([]string{hot}, 100) },
-			diagnosis.Backlog, "bucket 0", "99% of recent events"},
+			diagnosis.Backlog, "bucket 0", "from 99% of the events"},
 		{"ingest is behind the stream", nil, func(s *stage) { s.queued = time.Hour },
 			diagnosis.Backlog, "shard-0", "were 6 min old"},
 		{"a partition sends old events", nil, func(s *stage) { s.behind[1] = time.Hour },

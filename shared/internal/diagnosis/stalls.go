@@ -144,26 +144,23 @@ func (p patient) hot(b engine.BucketVitals) bool {
 func (p patient) heldWatermark() []Finding {
 	timed := slices.DeleteFunc(slices.Clone(p.Feeds), func(f engine.Feed) bool { return !f.Timed })
 	active := slices.DeleteFunc(slices.Clone(timed), func(f engine.Feed) bool { return f.Idle })
-	if len(active) == 0 || p.Paused {
+	if len(active) == 0 || p.Paused || p.Ended {
 		return nil
 	}
-	byWatermark := func(a, b engine.Feed) int { return a.Watermark.Compare(b.Watermark) }
-	last, first := slices.MinFunc(active, byWatermark), slices.MaxFunc(timed, byWatermark)
-	held := last.Watermark
-	if p.Watermark.After(held) {
-		held = p.Watermark
-	}
-	source := p.source(last.Source)
-	silent := p.age(last.Heard) > patience || last.Heard.IsZero()
-	if first.Watermark.Sub(held) <= patience || p.lagging(last) || last.Heard.IsZero() && p.age(p.Deployed) < patience {
+	last := slices.MinFunc(active, func(a, b engine.Feed) int { return a.Watermark.Compare(b.Watermark) })
+	// The lead is in event time, since a source is not behind for having a longer watermark than another.
+	first := slices.MaxFunc(timed, func(a, b engine.Feed) int { return a.Greatest.Compare(b.Greatest) })
+	lead := min(first.Greatest.Sub(last.Greatest), first.Watermark.Sub(p.Watermark))
+	if lead <= patience || p.lagging(last) || last.Heard.IsZero() && p.age(p.Deployed) < patience {
 		return nil
 	}
+	source, silent := p.source(last.Source), p.age(last.Heard) > patience || last.Heard.IsZero()
 	f := Finding{Kind: HeldWatermark, Stall: true, Subject: last.Name}
 	f.Summary = fmt.Sprintf("Partition %s of %s holds the watermark back", last.Name, last.Source)
 	if last.Watermark.IsZero() {
 		f.Summary += ": it has had no event with a usable time."
 	} else {
-		f.Summary += fmt.Sprintf(": its events are %s behind those of %s.", phrase.Duration(first.Watermark.Sub(last.Watermark)), first.Name)
+		f.Summary += fmt.Sprintf(": its events are %s behind those of %s.", phrase.Duration(first.Greatest.Sub(last.Greatest)), first.Name)
 	}
 	switch {
 	case p.Lifecycle != engine.Active:

@@ -50,6 +50,7 @@ func (x *examination) vitals(ctx context.Context) (*Vitals, error) {
 	if len(x.deployments) == 0 {
 		return v, nil
 	}
+	v.Ended = slices.ContainsFunc(x.epochs, func(ep *epoch) bool { return ep.ended })
 	if v.Deployed = timeOf(x.deployments[len(x.deployments)-1].clock); x.rescaling() {
 		v.Rescaling = x.wanted()
 	}
@@ -118,7 +119,7 @@ func (x *examination) feed(ctx context.Context, n int, f *Feed, active bool) err
 	// An epoch is not written only to say that a partition has gone idle, so the clock can know better.
 	first, delay := x.epochs[0].partition(n), x.epochs[0].delay(source)
 	f.Idle = first.idle && first.heard == head.heard || active && x.at >= x.idleFrom(m, head.heard)
-	f.Heard, f.Watermark = timeOf(head.heard), timeOf(head.greatest-delay)
+	f.Heard, f.Greatest, f.Watermark = timeOf(head.heard), timeOf(head.greatest), timeOf(head.greatest-delay)
 	for _, s := range x.recent[n] {
 		if s.greatest > watermark.Dawn {
 			f.Trail = append(f.Trail, Reading{timeOf(s.clock), timeOf(s.greatest - delay)})

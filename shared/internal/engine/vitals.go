@@ -13,10 +13,12 @@ type Vitals struct {
 	Deployed time.Time // when the current plan first ran
 	// Rescaling is the number of buckets that the pipeline is changing to, or 0.
 	Rescaling int
-	Replayed  uint64 // of Counts.Dead
-	Feeds     []Feed // one for each of Status.Partitions
-	Buckets   []BucketVitals
-	Delays    []Delays // of each source whose events move the watermark
+	// Ended is true if the end of the input has closed the windows, and nothing has come since.
+	Ended    bool
+	Replayed uint64 // of Counts.Dead
+	Feeds    []Feed // one for each of Status.Partitions
+	Buckets  []BucketVitals
+	Delays   []Delays // of each source whose events move the watermark
 	// Sampled is what the segments come to from which the buckets' loads were taken.
 	Sampled  Load
 	Segments int
@@ -36,6 +38,7 @@ type Feed struct {
 	Timed     bool // its events move the watermark; if not, the rest is zero
 	Idle      bool
 	Heard     time.Time // when an event last counted towards its watermark
+	Greatest  time.Time // of the times of those events
 	Watermark time.Time // its own
 	Trail     []Reading // of its watermark, oldest first
 }

@@ -64,7 +64,11 @@ func (p page) overview() {
 	}
 	if len(p.Keys) > 0 {
 		k := p.Keys[0]
-		p.line("Busiest key", fmt.Sprintf("%s: %s of recent events, %s of the work", k.Key, percent(k.Events), percent(k.Work)))
+		text := k.Key + ": " + percent(k.Work) + " of recent work"
+		if k.Events > k.Work { // it is combined; and after an explode the share says little
+			text += ", from " + percent(k.Events) + " of the events"
+		}
+		p.line("Busiest key", text)
 	}
 }
 

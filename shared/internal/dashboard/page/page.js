@@ -46,10 +46,11 @@ function drawDiagnosis({ status, stalled }) {
 function drawFigures({ status: s }) {
   const figure = (name, value, note) => html("div", {}, html("dt", {}, name), html("dd", {}, value), html("dd", {}, note));
   const large = (n) => (n < 1e8 ? count(n) : compact(n));
+  const briefly = (time) => (Math.abs(now() - Date.parse(time)) < 86400e3 ? timeOfDay(time) : time.slice(0, 10));
   const waiting = s.source_cursor.records - s.checkpoint.records;
   show("figures",
     figure("Source cursor", large(s.source_cursor.records), `records, ${compact(s.rates.records_per_second)} a second`),
-    figure("Watermark", s.watermark ? timeOfDay(s.watermark) : "none", s.watermark ? distance(s.watermark) : "no window closes"),
+    figure("Watermark", s.watermark ? briefly(s.watermark) : "none", s.watermark ? distance(s.watermark) : "no window closes"),
     figure("Checkpoint", large(s.checkpoint.records), waiting ? `${count(waiting)} waiting` : "nothing waiting"),
     figure("Changes", large(s.counts.changes), `${compact(s.rates.changes_per_second)} a second`),
     figure("Late events", large(s.counts.late), {
@@ -121,7 +122,7 @@ function cell(text, column) {
 
 function drawResults({ columns, rows, query }) {
   if (byId("query").textContent !== query) show("query", query);
-  if (!rows) return show("rows", empty(withCode("No result has changed of late. `tidemark results` prints the table.")));
+  if (!rows) return show("rows", empty(withCode("No result has changed recently. `tidemark results` prints the table.")));
   const timings = { early: ["tide", "early"], on_time: ["plain", "on time"], late: ["late", "corrected"] };
   show("rows", table([...columns, { name: "" }], rows.map((row) => ({
     cells: [...row.cells.map((text, i) => cell(text, columns[i])), tag(...timings[row.timing])],
@@ -132,7 +133,7 @@ function drawResults({ columns, rows, query }) {
 
 function drawCorrections({ columns, corrections, policy }) {
   if (!corrections?.length) {
-    return show("corrections", empty(policy === "reconcile" ? "None of late." : `There are none under late.policy ${policy}.`));
+    return show("corrections", empty(policy === "reconcile" ? "None recently." : `There are none under late.policy ${policy}.`));
   }
   const compared = (row, i) => {
     const is = cell(row.cells[i], columns[i]);

@@ -25,6 +25,7 @@ func (s *session) showProgress(d *doctor) (stop func()) {
 	bar := progressbar.NewOptions64(cmp.Or(size, -1),
 		progressbar.OptionSetWriter(s.stderr.out), progressbar.OptionSetWidth(30),
 		progressbar.OptionSetSpinnerChangeInterval(0), progressbar.OptionShowBytes(size > 0))
+	bar.StartWithoutRender() // or the first second's bytes would count as read in no time
 	// Errors are dropped throughout: a bar that cannot be drawn is no reason to stop a run.
 	erase := func() { _ = bar.Clear() }
 	draw := func() {

@@ -62,7 +62,7 @@ func (p page) overview() {
 	} else {
 		p.line("State", phrase.Bytes(p.State.Bytes)+", in a snapshot taken "+p.ago(p.State.Time))
 	}
-	if len(p.Keys) > 0 {
+	if len(p.Keys) > 0 && p.Keys[0].Work >= 0.01 {
 		k := p.Keys[0]
 		text := k.Key + ": " + percent(k.Work) + " of recent work"
 		if k.Events > k.Work { // it is combined; and after an explode the share says little

@@ -1,0 +1,58 @@
+//go:build mutations
+
+package sim_test
+
+import (
+	"encoding/json"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"regexp"
+	"strings"
+	"testing"
+)
+
+// TestMutations removes each safeguard in turn, through an overlay of the compiler's, and expects the default seeds to notice.
+func TestMutations(t *testing.T) {
+	for _, m := range []struct{ name, file, sound, broken string }{
+		{"cursor check", "engine/repeats.go", "if d.cursor.Records == 0 {", "if true {"},
+		{"write condition", "store/memory/log.go", "return store.ErrTaken", "l.logs[log][i] = item; return nil"},
+		{"floor check", "engine/journal.go", "slot < floor {", "slot < floor && false {"},
+		{"revision check", "sink/memory/sink.go", "held.revision >= c.Revision {", "held.revision >= c.Revision && false {"},
+	} {
+		t.Run(m.name, func(t *testing.T) {
+			test := exec.CommandContext(t.Context(), "go", "test", "-overlay", overlay(t, m.file, m.sound, m.broken), "-vet=off", "-failfast", "-run", "^TestSeeds$", ".")
+			output, err := test.CombinedOutput()
+			caught := regexp.MustCompile(`--- FAIL: TestSeeds/(\d+).*\n.*seeds_test.go:\d+: (.*)`).FindSubmatch(output)
+			if err == nil || caught == nil {
+				t.Fatalf("no seed caught it:\n%s", output)
+			}
+			t.Logf("seed %s: %s", caught[1], caught[2])
+		})
+	}
+}
+
+// overlay returns a file for `go test -overlay` that replaces one piece of text in a file under shared/internal.
+func overlay(t *testing.T, file, sound, broken string) string {
+	t.Helper()
+	must := func(err error) {
+		t.Helper()
+		if err != nil {
+			t.Fatal(err)
+		}
+	}
+	original, err := filepath.Abs(filepath.Join("..", "..", file))
+	must(err)
+	source, err := os.ReadFile(original)
+	must(err)
+	if n := strings.Count(string(source), sound); n != 1 {
+		t.Fatalf("%s has %q %d times: bring this mutation up to date", file, sound, n)
+	}
+	dir := t.TempDir()
+	mutant, path := filepath.Join(dir, "mutant.go"), filepath.Join(dir, "overlay.json")
+	must(os.WriteFile(mutant, []byte(strings.Replace(string(source), sound, broken, 1)), 0o600))
+	text, err := json.Marshal(struct{ Replace map[string]string }{map[string]string{original: mutant}})
+	must(err)
+	must(os.WriteFile(path, text, 0o600))
+	return path
+}

@@ -17,6 +17,7 @@ var (
 func TestSeeds(t *testing.T) {
 	for seed := *firstSeed; seed < *firstSeed+*seeds; seed++ {
 		t.Run(strconv.FormatUint(seed, 10), func(t *testing.T) {
+			t.Parallel()
 			var trace io.Writer
 			if *tracing {
 				trace = t.Output()

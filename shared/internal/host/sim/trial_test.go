@@ -6,7 +6,9 @@ import (
 	"io"
 	"math/rand/v2"
 	"slices"
+	"strconv"
 	"strings"
+	"sync"
 	"time"
 
 	"github.com/tidemark-stream/tidemark/shared/internal/engine"
@@ -14,7 +16,9 @@ import (
 	"github.com/tidemark-stream/tidemark/shared/internal/pipeline"
 	"github.com/tidemark-stream/tidemark/shared/internal/plan"
 	"github.com/tidemark-stream/tidemark/shared/internal/record"
+	"github.com/tidemark-stream/tidemark/shared/internal/run"
 	"github.com/tidemark-stream/tidemark/shared/internal/store/intercept"
+	"github.com/tidemark-stream/tidemark/shared/internal/value"
 )
 
 // trial is a pipeline, its input and all that befalls it.
@@ -30,7 +34,8 @@ type trial struct {
 	dedupe     bool
 	idles      bool
 	continuous bool
-	delay      int // the least that the watermark trails by
+	large      bool // enough for runs of several blocks
+	delay      int  // the least that the watermark trails by
 
 	shards   []string // the source of each
 	listed   bool     // they are registered before their first records
@@ -56,9 +61,6 @@ type deployment struct {
 	top      bool // the query has max(v)
 	settings []string
 }
-
-// overlap is longer than any instance of an earlier deployment lives in a trial.
-const overlap = 2 * time.Minute
 
 // dice draws a trial.
 type dice struct{ *rand.Rand }
@@ -141,14 +143,32 @@ func (t *trial) drawSettings(d dice) {
 	}
 }
 
+// collidingKeys returns two keys that state files under one hash.
+var collidingKeys = sync.OnceValue(func() []string {
+	seen := map[uint32]string{}
+	for n := 0; ; n++ {
+		key := strconv.Itoa(n)
+		hash := run.Hash(value.AppendKey(nil, &value.Type{Kind: value.String}, value.OfText(key)))
+		if other, found := seen[hash]; found {
+			return []string{other, key}
+		}
+		seen[hash] = key
+	}
+})
+
 func (t *trial) drawInput(d dice) {
 	if t.shards, t.listed = slices.Repeat([]string{"a"}, 1+d.IntN(3)), !t.idles || d.oneIn(2); t.query.family == joins {
 		t.shards = append(t.shards[:min(len(t.shards), 2)], "b")
 	}
 	t.seconds = pick(d, 60, 180, 300)
-	keys := []string{"x", "y", "z", "", "p", "q", "r", "s"}[:pick(d, 1, 4, 8)]
+	keys, records := append(collidingKeys(), "", "x", "y", "z", "p", "q")[:pick(d, 1, 4, 8)], 10+d.IntN(60)
+	if t.large = d.oneIn(100); t.large {
+		for records = 3000; len(keys) < 500; {
+			keys = append(keys, fmt.Sprintf("%0100d", len(keys)))
+		}
+	}
 	behind, silent := pick(d, 0, 0, 0, 86_400), d.IntN(t.seconds)
-	for id := range 10 + d.IntN(60) {
+	for id := range records {
 		a := arrival{shard: d.IntN(len(t.shards)), second: d.IntN(t.seconds)}
 		if a.shard == 0 && a.second > silent && a.second < silent+90 { // it stalls, and then catches up
 			a.at, a.second = a.second-(silent+90), silent+90
@@ -173,7 +193,7 @@ func (t *trial) drawInput(d dice) {
 	t.seconds = t.arrivals[len(t.arrivals)-1].second + 1
 	if !t.lossy && !t.continuous && d.oneIn(5) {
 		for id := range 12 {
-			t.history = append(t.history, event{id: 1000 + id, key: pick(d, keys...), at: d.IntN(t.seconds+200) - 200 - behind, value: 1 + d.IntN(99)})
+			t.history = append(t.history, event{id: records + 1 + id, key: pick(d, keys...), at: d.IntN(t.seconds+200) - 200 - behind, value: 1 + d.IntN(99)})
 		}
 	}
 }
@@ -189,6 +209,9 @@ func (t *trial) drawChanges(d dice) {
 		next := deployment{second: second, top: t.query.family.aggregates() && d.oneIn(2)}
 		// No two are the same file: within the overlap, a rollback would be taken for an instance that lingers.
 		next.settings = []string{fmt.Sprintf("buckets=%d", 1+d.IntN(4)), fmt.Sprintf("*.max_ahead=%ds", 61+second)}
+		if d.oneIn(2) {
+			next.settings = append(next.settings, pick(d, "trigger=11s", fmt.Sprintf("*.watermark=%ds", t.delay+30), "late.every=3m"))
+		}
 		t.deployments = append(t.deployments, next)
 	}
 	if t.query.family.windowed() && t.output == pipeline.Update && !t.strict {
@@ -200,10 +223,15 @@ func (t *trial) drawChanges(d dice) {
 func (t *trial) drawWorld(d dice) {
 	c := &t.config
 	c.NoRedis = d.oneIn(5)
-	c.Engine = engine.Config{Gather: pick(d, 0, 2*time.Second), Overlap: 10 * overlap, Driven: t.continuous, Limits: engine.Limits{
+	c.Engine = engine.Config{Gather: pick(d, 0, 2*time.Second), Overlap: 15 * time.Minute, Driven: t.continuous, Limits: engine.Limits{
 		Entries: pick(d, 0, 1, 120), Changes: pick(d, 0, 1, 3), Chunk: pick(d, 0, 1, 4),
 		Inline: pick(d, 0, 1, 150), Memory: pick(d, 0, 0, 1, 2000), Cache: pick(d, 0, 0, 1),
 	}}
+	if l := &c.Engine.Limits; t.large {
+		l.Entries, l.Changes, l.Chunk, l.Memory = 500*l.Entries, 200*l.Changes, 200*l.Chunk, 50*l.Memory
+	} else {
+		l.Segment = pick(d, 0, 0, 1)
+	}
 	slowest := pick(d, 20, 20, 200)
 	c.Timing = sim.Timing{
 		Poll: pick(d, time.Second, 8*time.Second), Schedule: pick(d, 25*time.Second, time.Minute), Stay: pick(d, 0, 0, 300*time.Millisecond),

@@ -1,0 +1,52 @@
+package sim_test
+
+import (
+	"context"
+	"strings"
+	"testing"
+	"time"
+
+	"github.com/tidemark-stream/tidemark/shared/internal/engine"
+	"github.com/tidemark-stream/tidemark/shared/internal/host/sim"
+)
+
+// Values too large for their column become dead letters. The column is widened, and two people replay them at once.
+func TestDeadLettersAreReplayedOnce(t *testing.T) {
+	for seed := range uint64(20) {
+		faults := sim.Faults{Crash: 0.01, LostReply: 0.01, Straggle: 0.02, Resend: 0.1, Pause: 0.02, Longest: time.Minute}
+		s := newScript(t, sim.Config{Seed: seed, Faults: faults}, 2, tens, "*.watermark=0s", "buckets=2")
+		for n := range 30 {
+			s.putEvent(s.shards[n%2], event{key: "xyz"[n%3:], at: s.second(), value: 1 << (2 * n % 40)})
+			s.Run(3 * time.Second)
+		}
+		s.Run(10 * time.Minute)
+		s.deploy(mustCompile(t, tens, "*.watermark=0s", "buckets=2", "*.schema=id INT, k STRING, ts TIMESTAMP, v BIGINT"))
+		for range 2 {
+			s.command(func(ctx context.Context, e *engine.Engine) error {
+				_, err := e.Replay(ctx)
+				return err
+			}, nil)
+		}
+		s.Run(10 * time.Minute)
+		s.Faults = sim.Faults{}
+		s.Run(5 * time.Minute)
+		if s.expectAnswer(tens); s.counts().Dead != 4 {
+			t.Errorf("seed %d: %+v, want 4 dead letters", seed, s.counts())
+		}
+	}
+}
+
+// A result that cannot be computed is a dead letter, is withdrawn if it was published, and comes back when it can be.
+func TestAResultThatCannotBeComputed(t *testing.T) {
+	q := tens
+	q.sql = strings.Replace(q.sql, "SELECT ", "SELECT 1 / (count(*) - 2) AS ratio, ", 1)
+	s := newScript(t, sim.Config{}, 1, q, "*.watermark=0s")
+	s.batch(1)
+	s.batch(2, 15)
+	if rows, dead := s.rows(), s.counts().Dead; len(rows) != 1 || rows[0].IDs[0] != 3 || dead != 1 {
+		t.Errorf("%v, and %d dead letters", rows, dead)
+	}
+	s.batch(3)
+	s.Run(2 * time.Minute)
+	s.expectAnswer(tens)
+}

@@ -1,7 +1,7 @@
 version: "2"
 
 run:
-  build-tags: [services]
+  build-tags: [services, mutations]
 
 formatters:
   enable: [gofmt]

@@ -106,8 +106,8 @@ func (t *turn) raiseWatermark() (reach int64) {
 	}
 	firm, reach := watermark.Combine(t.holders(), next.clock, p.Late.Policy == pipeline.Reconcile)
 	next.watermark = max(next.watermark, firm)
-	// Only once, or a handler that sets a timeout at every timeout would never be done.
-	if t.ending() && !next.ended {
+	// For a handler only once, or one that sets a timeout at every timeout would never be done.
+	if t.ending() && (!next.ended || t.cfg.Plan.Process == nil) {
 		next.ended = true
 		return watermark.Forever
 	}

@@ -119,6 +119,17 @@ func TestTheOnceTrigger(t *testing.T) {
 	s.expectAnswer(tens)
 }
 
+func TestTheEndClosesNoWindowAheadOfTheClock(t *testing.T) {
+	s := newScript(t, sim.Config{}, 1, tens, "*.watermark=0s", "output=append", "*.idle=never")
+	s.batch(1, 500)
+	s.end()
+	s.expectHistory(0, "on_time 1")
+	s.expectHistory(500, "")
+	s.Run(10 * time.Minute)
+	s.end()
+	s.expectHistory(500, "on_time 1")
+}
+
 func TestCompleteRepeatsTheWholeTable(t *testing.T) {
 	s := newScript(t, sim.Config{Engine: engine.Config{Limits: engine.Limits{Changes: 1}}}, 1, tens, "*.watermark=0s", "output=complete")
 	for _, at := range []int{1, 35, 2} {

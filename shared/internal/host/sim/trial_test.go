@@ -278,8 +278,8 @@ func (t *trial) run(trace io.Writer) (err error) {
 	if !s.RunUntil(time.Hour, func() bool { return s.broken != nil || *waiting == 0 && s.ingested() }) {
 		return fmt.Errorf("the input is not in after an hour")
 	}
-	// What is frozen or in flight has its effect, and a lease that it left expires.
-	s.Run(t.config.Faults.Longest + 30*time.Second)
+	// What is frozen or in flight has its effect, a lease that it left expires, and the clock passes the longest window.
+	s.Run(max(t.config.Faults.Longest+30*time.Second, 150*time.Second))
 
 	// The watermark follows the clock only under reconcile, and only the end makes results final before the retention is over.
 	if !t.idles || t.policy != pipeline.Reconcile || t.output == pipeline.Final || t.continuous {

@@ -11,6 +11,8 @@ import (
 
 	"github.com/tidemark-stream/tidemark/shared/internal/engine"
 	"github.com/tidemark-stream/tidemark/shared/internal/host/sim"
+	"github.com/tidemark-stream/tidemark/shared/internal/record"
+	"github.com/tidemark-stream/tidemark/shared/internal/store"
 	"github.com/tidemark-stream/tidemark/shared/internal/store/intercept"
 )
 
@@ -106,6 +108,52 @@ func TestAPipelineCanBeginToClose(t *testing.T) {
 		s.Run(3 * time.Minute)
 		s.expectHistory(0, "early 2, on_time 2, late 3")
 		s.expectAnswer(tens)
+	}
+}
+
+// A compaction of the old plan freezes once it has enrolled. If it went on, its snapshot would hold the event that the new plan dropped.
+func TestAnInstanceThatClosesNothingSleepsThroughTheChange(t *testing.T) {
+	s := newScript(t, sim.Config{}, 1, tens, "*.watermark=0s", "output=complete", "late.policy=drop")
+	thawed, old := false, s.plan
+	stores := intercept.Stores(s.Stores.Stores(), func(_ context.Context, r *intercept.Request, run func() error) error {
+		if r.Op == intercept.Last && !thawed {
+			thawed = true
+			s.deploy(mustCompile(t, tens, "*.watermark=0s", "late.policy=drop"))
+			s.batch(1, 25)
+			s.batch(2)
+		}
+		return run()
+	})
+	e, err := engine.New(engine.Config{Plan: old, Stores: stores, Now: s.Now, Parallel: 1})
+	if err != nil {
+		t.Fatal(err)
+	}
+	if _, err := e.Compact(t.Context(), time.Time{}); !errors.Is(err, engine.ErrRefused) {
+		t.Errorf("got %v, want a refusal", err)
+	}
+}
+
+// The table is replaced under a warm instance by another, whose logs are as long.
+func TestAWarmCacheIsCheckedAgainstTheStore(t *testing.T) {
+	first, second := newScript(t, sim.Config{}, 1, totalsQuery()), newScript(t, sim.Config{Start: timeAt(50)}, 1, totalsQuery())
+	log := &struct{ store.Log }{first.Stores.Log}
+	stores := store.Stores{Log: log, Blobs: second.Stores.Blobs}
+	e, err := engine.New(engine.Config{Plan: first.plan, Stores: stores, Sinks: []engine.Sink{{Name: "table", Sink: second.table}}, Now: second.Now, Driven: true})
+	if err != nil {
+		t.Fatal(err)
+	}
+	first.batch(1, 2, 3)
+	second.batch(1)
+	if _, err := e.Aggregate(t.Context(), engine.Wake{}, time.Time{}); err != nil {
+		t.Fatal(err)
+	}
+	log.Log, second.events = second.Stores.Log, append(second.events, event{id: 2, key: "x", value: 1})
+	late := record.Record{Data: second.events[1].json(), Position: record.Position{Seq: "2"}}
+	if _, err = e.Ingest(t.Context(), &record.Batch{Partition: second.shards[0].Partition, Records: []record.Record{late}}); err == nil {
+		_, err = e.Aggregate(t.Context(), engine.Wake{}, time.Time{})
+	}
+	if second.expectAnswer(totalsQuery()); err != nil {
+		t.Error(err)
 	}
 }
 

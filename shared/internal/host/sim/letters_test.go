@@ -2,12 +2,15 @@ package sim_test
 
 import (
 	"context"
+	"slices"
 	"strings"
 	"testing"
 	"time"
 
+	"github.com/tidemark-stream/tidemark/shared/internal/change"
 	"github.com/tidemark-stream/tidemark/shared/internal/engine"
 	"github.com/tidemark-stream/tidemark/shared/internal/host/sim"
+	"github.com/tidemark-stream/tidemark/shared/internal/store/intercept"
 )
 
 // Values too large for their column become dead letters. The column is widened, and two people replay them at once.
@@ -47,6 +50,50 @@ func TestAResultThatCannotBeComputed(t *testing.T) {
 		t.Errorf("%v, and %d dead letters", rows, dead)
 	}
 	s.batch(3)
-	s.Run(2 * time.Minute)
+	s.Run(3 * time.Minute)
 	s.expectAnswer(tens)
+	s.batch(16) // now a correction fails
+	s.Run(2 * time.Minute)
+	if s.expectAnswer(tens, 3, 5); s.counts().Dead != 2 {
+		t.Errorf("%+v, want a second dead letter", s.counts())
+	}
+}
+
+// picky is a sink that refuses the first change of every batch.
+type picky struct{}
+
+func (picky) Write(context.Context, *change.Batch) ([]change.Refusal, error) {
+	return []change.Refusal{{Index: 0, Reason: "too large"}}, nil
+}
+
+func TestARefusedChangeIsOneDeadLetterHoweverOftenItIsSent(t *testing.T) {
+	lost := 0
+	s := newScript(t, sim.Config{
+		Engine: engine.Config{Sinks: []engine.Sink{{Name: "picky", Sink: picky{}}}},
+		Hook: func(_ context.Context, r *intercept.Request, run func() error) error {
+			if err := run(); err != nil || !strings.Contains(r.Name, "/dead/") || !r.Writes || lost == 3 {
+				return err
+			}
+			lost++
+			return sim.ErrCrash
+		},
+	}, 1, tens, "*.watermark=0s", "output=append")
+	s.batch(1, 15)
+	s.Run(10 * time.Minute)
+	if s.expectAnswer(tens); lost != 3 || s.counts().Dead != 2 {
+		t.Errorf("%+v after %d crashes, want a dead letter for each of two windows", s.counts(), lost)
+	}
+}
+
+// It would count in its open windows and be missing from the others, so it counts in none.
+func TestAnEventPastTheHorizonOfOneOfItsWindows(t *testing.T) {
+	q := windowQuery(600, 10, 0)
+	s := newScript(t, sim.Config{}, 1, q, "*.watermark=0s", "*.idle=never", "late.retention=1m")
+	s.batch(1, 35)
+	s.Run(3 * time.Minute)
+	s.batch(2)
+	s.expectAnswer(q, 3)
+	if named, _, err := s.letters(); err != nil || !slices.Equal(named, []int{3}) {
+		t.Errorf("the dead letters hold %v, %v; want the last event", named, err)
+	}
 }

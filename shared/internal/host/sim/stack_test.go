@@ -51,7 +51,7 @@ type published struct {
 func newStack(config sim.Config) *stack {
 	s := &stack{plan: config.Engine.Plan, table: memory.New(), stream: map[change.ID][]published{}, batches: map[string]string{}, routed: map[string]bool{}}
 	config.Start, config.Ended = cmp.Or(config.Start, origin), s.ended
-	config.Engine.Sinks = []engine.Sink{{Name: "table", Sink: s.table}, {Name: "stream", Sink: s}}
+	config.Engine.Sinks = append(config.Engine.Sinks, engine.Sink{Name: "table", Sink: s.table}, engine.Sink{Name: "stream", Sink: s})
 	if config.Timing.Request == nil {
 		config.Timing.Request = func(_ *sim.Invocation, _ *intercept.Request, random *rand.Rand) time.Duration {
 			return time.Duration(1+random.IntN(20)) * time.Millisecond

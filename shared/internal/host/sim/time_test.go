@@ -170,6 +170,36 @@ func TestPauseHoldsResultsAndNotIngest(t *testing.T) {
 	s.expectHistory(0, "on_time 3")
 }
 
+// The logs are longer than an epoch reads, and unevenly so. The watermark must wait for what has not been read.
+func TestABacklogMakesNothingLate(t *testing.T) {
+	s := newScript(t, sim.Config{}, 130, tens, "*.watermark=0s", "*.idle=5s", "output=append", "late.policy=drop")
+	s.await(func(ctx context.Context, e *engine.Engine) error { return e.Pause(ctx, true) })
+	for n := range 100 {
+		if s.put(0, s.second()); n%20 == 0 {
+			s.put(1, s.second())
+		}
+		s.Run(time.Second)
+	}
+	s.Run(time.Minute)
+	s.await(func(ctx context.Context, e *engine.Engine) error { return e.Pause(ctx, false) })
+	s.Run(2 * time.Minute)
+	s.end()
+	s.expectAnswer(tens)
+}
+
+func TestWindowsOfManyPanes(t *testing.T) {
+	q := windowQuery(100, 1, 0)
+	s := newScript(t, sim.Config{Start: timeAt(300)}, 1, q, "*.watermark=0s")
+	for _, first := range []int{0, 1} { // the second batch is late for most of its windows
+		for at := first; at < 300; at += 2 {
+			s.put(0, at)
+		}
+		s.Run(2 * time.Second)
+	}
+	s.Run(2 * time.Minute)
+	s.expectAnswer(q)
+}
+
 // Records arrive while ingest is down. Each is placed by when the stream took it, or by when it was read.
 func TestTimeByTheClock(t *testing.T) {
 	for column, starts := range map[string][]int{"_arrival": {40, 50}, "_now": {70}} {

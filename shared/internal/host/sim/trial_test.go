@@ -282,10 +282,13 @@ func (t *trial) run(trace io.Writer) (err error) {
 	s.Run(max(t.config.Faults.Longest+30*time.Second, 150*time.Second))
 
 	// The watermark follows the clock only under reconcile, and only the end makes results final before the retention is over.
-	if !t.idles || t.policy != pipeline.Reconcile || t.output == pipeline.Final || t.continuous {
+	if !t.idles || t.policy != pipeline.Reconcile || t.output == pipeline.Final {
 		s.end()
 	}
 	for range 60 {
+		if t.continuous { // no schedule is there to fire a timeout
+			s.end()
+		}
 		if s.Run(time.Minute); s.broken != nil {
 			return s.broken
 		}

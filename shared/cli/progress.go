@@ -39,8 +39,8 @@ func (s *session) showProgress(d *doctor) (stop func()) {
 		s.stderr.mu.Lock()
 		defer s.stderr.mu.Unlock()
 		s.stderr.clear = erase
-		bar.Describe(counted(d.records.Load(), "record"))
 		_ = bar.Set64(read)
+		bar.Describe(counted(d.records.Load(), "record"))
 	}
 	done := make(chan struct{})
 	var drawing sync.WaitGroup

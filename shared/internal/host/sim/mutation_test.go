@@ -21,7 +21,7 @@ func TestMutations(t *testing.T) {
 		{"revision check", "sink/memory/sink.go", "held.revision >= c.Revision {", "held.revision >= c.Revision && false {"},
 	} {
 		t.Run(m.name, func(t *testing.T) {
-			test := exec.CommandContext(t.Context(), "go", "test", "-overlay", overlay(t, m.file, m.sound, m.broken), "-vet=off", "-failfast", "-run", "^TestSeeds$", ".")
+			test := exec.CommandContext(t.Context(), "go", "test", "-overlay", overlay(t, m.file, m.sound, m.broken), "-vet=off", "-run", "^TestSeeds$", ".")
 			output, err := test.CombinedOutput()
 			caught := regexp.MustCompile(`--- FAIL: TestSeeds/(\d+).*\n.*seeds_test.go:\d+: (.*)`).FindSubmatch(output)
 			if err == nil || caught == nil {

@@ -5,6 +5,7 @@ import (
 	"flag"
 	"io"
 	"strconv"
+	"sync/atomic"
 	"testing"
 )
 
@@ -15,15 +16,19 @@ var (
 )
 
 func TestSeeds(t *testing.T) {
+	var failures atomic.Int32
 	for seed := *firstSeed; seed < *firstSeed+*seeds; seed++ {
 		t.Run(strconv.FormatUint(seed, 10), func(t *testing.T) {
-			t.Parallel()
+			if t.Parallel(); failures.Load() >= 3 {
+				t.Skip("enough seeds have failed")
+			}
 			var trace io.Writer
 			if *tracing {
 				trace = t.Output()
 			}
 			trial := newTrial(seed)
 			if err := trial.run(trace); err != nil {
+				failures.Add(1)
 				t.Errorf("%v\n%v\nreplay: go test ./shared/internal/host/sim -run TestSeeds -seed %d -seeds 1 -trace", err, trial, seed)
 			}
 		})

@@ -34,9 +34,13 @@ type stack struct {
 
 	trace    io.Writer // may be nil
 	refusals bool      // of plans are expected
-	deleted  bool      // since the last probe
-	broken   error     // the first violation
+	requests int
+	deleted  bool  // since the last probe
+	broken   error // the first violation
 }
+
+// mostRequests is several times what any test takes.
+const mostRequests = 500_000
 
 // published is a change as a stream's consumer reads it.
 type published struct {
@@ -148,8 +152,14 @@ func (s *stack) head(log string) uint64 {
 	return item.Slot
 }
 
-// watch checks that no log's head is ever deleted.
+// watch checks that no log's head is ever deleted, and that no step loops for ever.
 func (s *stack) watch(_ context.Context, r *intercept.Request, run func() error) error {
+	if s.requests++; s.requests > mostRequests {
+		s.violated("over %d requests, the last %v", mostRequests, r)
+	}
+	if s.broken != nil {
+		return sim.ErrCrash
+	}
 	var head uint64
 	if r.Op == intercept.Trim {
 		head = s.head(r.Name)

@@ -53,7 +53,7 @@ The exit status is 0 when done, 1 on failure or if no record could be read, and 
   tidemark run join.yaml --input views=views/ --input orders=orders.csv --format csv > joined.csv
   tail -f app.log | tidemark run errors.yaml --input - --changes
   tidemark run pipeline.yaml --input logs/ --state state/ --keep-open
-  tidemark run pipeline.yaml --input history/ --stack revenue`,
+  tidemark run pipeline.yaml --input history/ --stack tidemark-revenue`,
 		Args:              takes(1, 1),
 		ValidArgsFunction: completePipeline,
 	}

@@ -122,6 +122,8 @@ func TestPipelineShapesTemplate(t *testing.T) {
 		{"latest", "LateRole", "ResultsTable", "SideQueue"},
 		{"kafka", "OrdersMapping1", "one.example:9096 two.example:9092", "DestinationConfig"},
 		{"kafka", "OrdersMapping1", "secret:AmazonMSK_orders", "ConsumerGroupId"},
+		{"kafka", "OrdersMapping1", "SERVER_ROOT_CA_CERTIFICATE URI KafkaRootCA", "Kafka2"},
+		{"kafka", "IngestRole", "GetSecretValue Resource KafkaRootCA", "Kafka2"},
 		{"kafka", "IngestRole", "secret:AmazonMSK_orders-??????", "kinesis:"},
 		{"mixed", "OrdersOtherMapping1", "Topics orders", "KafkaAuth"},
 		{"mixed", "ClicksV1Mapping1", "Kafka2Auth", "one.example"},

@@ -72,6 +72,17 @@ func TestAListedShardHoldsTheWatermarkUntilIdle(t *testing.T) {
 	r.has("0: 2 5 on_time", "20: 1 25 early")
 }
 
+// Lambda does not say which partitions a topic has. Under drop, to go by the first that is heard from would lose the others' events.
+func TestUnheardPartitionsHoldTheWatermarkAtFirst(t *testing.T) {
+	r := newRig(t, fromKafka, "late.policy=drop")
+	r.feed(r.kafka(0, at(1), at(25)))
+	r.pass(30 * time.Second)
+	r.feed(envelopetest.Kafka("in", r.records(1, 0, at(2), at(26))...))
+	r.has("0: 2 3 early", "20: 2 51 early")
+	r.pass(31 * time.Second)
+	r.has("0: 2 3 on_time", "20: 2 51 early")
+}
+
 func TestShardsNeedNotBeListed(t *testing.T) {
 	r := newRig(t)
 	config := r.handler(Ingest).config

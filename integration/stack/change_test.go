@@ -8,6 +8,7 @@ import (
 	"slices"
 	"strings"
 	"testing"
+	"time"
 
 	"github.com/tidemark-stream/tidemark/localstack/cloud"
 )
@@ -20,6 +21,15 @@ func (d *deployment) save(name string, events []event) string {
 	}
 	d.write(name, text.String())
 	return name
+}
+
+func TestAStackThatHasNotRunSaysSo(t *testing.T) {
+	t.Parallel()
+	name := uniqueName()
+	d := deploy(t, name, byType(name), func(config *cloud.Config) { config.Tick = time.Hour })
+	if _, err := d.run("results", "--stack", name); err == nil || !strings.Contains(err.Error(), "have not run yet") {
+		t.Errorf("got %v", err)
+	}
 }
 
 // This stack has no Redis, which the others have.

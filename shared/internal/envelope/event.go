@@ -4,7 +4,6 @@ package envelope
 
 import (
 	"bytes"
-	"encoding/base64"
 	"encoding/binary"
 	"errors"
 	"fmt"
@@ -12,6 +11,8 @@ import (
 	"slices"
 	"strconv"
 	"strings"
+
+	"github.com/segmentio/asm/base64"
 
 	"github.com/tidemark-stream/tidemark/shared/internal/record"
 	"github.com/tidemark-stream/tidemark/shared/internal/stream"
@@ -137,15 +138,25 @@ func (p *Parser) keep(text []byte) string {
 }
 
 func (p *Parser) decode(value []byte) ([]byte, error) {
-	start := len(p.data)
-	data, err := base64.StdEncoding.AppendDecode(p.data, inside(value))
-	if err != nil { // some writers of JSON escape / and =
-		if data, err = base64.StdEncoding.AppendDecode(p.data, unquote(value)); err != nil {
+	data, ok := p.fromBase64(inside(value))
+	if !ok { // some writers of JSON escape / and =
+		if data, ok = p.fromBase64(unquote(value)); !ok {
 			return unquote(value), errNotBase64
 		}
 	}
-	p.data = data
-	return data[start:len(data):len(data)], nil
+	return data, nil
+}
+
+// fromBase64 decodes a vector at a time, on arm64 and amd64. It needs room for more than it returns.
+func (p *Parser) fromBase64(text []byte) ([]byte, bool) {
+	start := len(p.data)
+	p.data = slices.Grow(p.data, len(text))
+	n, err := base64.StdEncoding.Decode(p.data[start:start+len(text)], text)
+	if err != nil {
+		return nil, false
+	}
+	p.data = p.data[:start+n]
+	return slices.Clip(p.data[start:]), true
 }
 
 // isNumber reports whether text is all digits. A sequence number has 56, so it tests eight at a time.

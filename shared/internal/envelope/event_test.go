@@ -2,6 +2,7 @@ package envelope_test
 
 import (
 	"bytes"
+	"encoding/base64"
 	"encoding/json"
 	"fmt"
 	"math/rand/v2"
@@ -143,6 +144,27 @@ func TestParseAgreesWithAWS(t *testing.T) {
 		check(envelopetest.Kafka("in", records...), new(events.KafkaEvent), func(r envelopetest.Record) (string, string) {
 			return strconv.Itoa(r.Partition), strconv.Itoa(r.Offset)
 		})
+	}
+}
+
+func TestBase64AgreesWithTheStandardLibrary(t *testing.T) {
+	var p envelope.Parser
+	sound := envelopetest.Base64(strings.Repeat("any bytes \xfb\xff", 8) + "!")
+	for at := range len(sound) {
+		for c := range 256 {
+			text := sound[:at] + string([]byte{byte(c)}) + sound[at+1:]
+			if c == '"' || c == '\\' {
+				continue
+			}
+			want, wantErr := base64.StdEncoding.DecodeString(text)
+			parts, err := p.Parse([]byte(kafkaEvent(`"offset":1,"value":"` + text + `"`)))
+			if err != nil {
+				t.Fatal(err)
+			}
+			if got := parts[0].Records[0]; (got.Fault == nil) != (wantErr == nil) || wantErr == nil && !bytes.Equal(got.Data, want) {
+				t.Fatalf("%q: got %q, %v; want %q, %v", text, got.Data, got.Fault, want, wantErr)
+			}
+		}
 	}
 }
 

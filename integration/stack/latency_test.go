@@ -118,7 +118,7 @@ func (d *deliveries) expect(sent time.Time, shard int, kind string, at time.Time
 
 func (d *deliveries) observe(r cloud.Request) {
 	type number struct {
-		N int `json:",string"`
+		N float64 `json:",string"`
 	}
 	var put struct {
 		Item struct {
@@ -138,7 +138,7 @@ func (d *deliveries) observe(r cloud.Request) {
 	row, now := put.Item.Row.M, time.Now()
 	d.mu.Lock()
 	defer d.mu.Unlock()
-	for shard, held := range [2]int{row.Count.N - row.Sum.N, row.Sum.N} {
+	for shard, held := range [2]int{int(row.Count.N - row.Sum.N), int(row.Sum.N)} {
 		for a := d.rows[rowOfShard{row.Start.S.Unix(), row.Kind.S, shard}]; a != nil && a.delivered < held; a.delivered++ {
 			e := a.events[a.delivered]
 			if e.rows--; e.rows == 0 {

@@ -139,6 +139,9 @@ func (e *Engine) marksAfter(ep *epoch, closes bool) operator.Marks {
 		m.Watermark = watermark.Dawn
 	}
 	if late.Policy != pipeline.Reconcile {
+		if e.cfg.Plan.Aggregate != nil && !late.Strict { // they differ only if an earlier plan left windows open, which will count the event
+			m.Watermark = min(m.Watermark, m.Fired)
+		}
 		m.Horizon = m.Watermark
 	}
 	return m

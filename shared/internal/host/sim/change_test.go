@@ -111,6 +111,20 @@ func TestAPipelineCanBeginToClose(t *testing.T) {
 	}
 }
 
+// The watermark had passed the window, but the old plan had not closed it.
+func TestAnEventIsNotBothCountedAndRouted(t *testing.T) {
+	q := windowQuery(20, 10, 0)
+	s := newScript(t, sim.Config{Engine: engine.Config{Driven: true}}, 1, q, "*.watermark=0s", "late.policy=route", "output=complete")
+	s.batch(15)
+	s.end()
+	s.deploy(mustCompile(t, q, "*.watermark=0s", "late.policy=route"))
+	s.batch(5)
+	s.end()
+	if s.expectAnswer(q); s.counts().Routed != 0 {
+		t.Errorf("%+v", s.counts())
+	}
+}
+
 // A compaction of the old plan freezes once it has enrolled. If it went on, its snapshot would hold the event that the new plan dropped.
 func TestAnInstanceThatClosesNothingSleepsThroughTheChange(t *testing.T) {
 	s := newScript(t, sim.Config{}, 1, tens, "*.watermark=0s", "output=complete", "late.policy=drop")

@@ -79,6 +79,9 @@ func joinQuery(kind string, least, most int, residual bool) query {
 		columns = "a.id, a.v AS total"
 	}
 	sql := fmt.Sprintf("SELECT %s FROM a %s JOIN b ON a.k = b.k AND b.ts BETWEEN a.ts + INTERVAL '%d seconds' AND a.ts + INTERVAL '%d seconds'", columns, kind, least, most)
+	if kind == "LEFT SEMI" { // always true, and keeps b.id for a letter to name
+		sql += " AND a.id <> b.id"
+	}
 	if residual {
 		sql += " AND a.v % 2 <> b.v % 2"
 	}

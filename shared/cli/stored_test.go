@@ -1,0 +1,37 @@
+package cli_test
+
+import (
+	"os"
+	"path/filepath"
+	"strings"
+	"testing"
+
+	"github.com/tidemark-stream/tidemark/shared/cli"
+	"github.com/tidemark-stream/tidemark/shared/internal/wire/wiretest"
+)
+
+// Beside the engine's state, run stores its result table, an inferred schema and its place in the input.
+func TestStoredStateResumes(t *testing.T) {
+	const read = "k;v\n007;1,5\nx;2\n"
+	run := func(t *testing.T, dir, input, want string) {
+		t.Helper()
+		var stdout, stderr strings.Builder
+		status := cli.Run(t.Context(), cli.Options{Stdin: strings.NewReader(input), Stdout: &stdout, Stderr: &stderr},
+			"run", filepath.Join(dir, "pipeline.yaml"), "--input", "-", "--state", filepath.Join(dir, "state"), "--format", "csv")
+		if status != 0 || stdout.String() != want {
+			t.Fatalf("exit status %d, with\n%swant\n%s%s", status, &stdout, want, &stderr)
+		}
+	}
+	stage := func(t *testing.T, dir string) {
+		const pipeline = "sources: {events: {format: csv}}\nquery: SELECT k, sum(v) AS total FROM events GROUP BY k\n"
+		if err := os.WriteFile(filepath.Join(dir, "pipeline.yaml"), []byte(pipeline), 0o666); err != nil {
+			t.Fatal(err)
+		}
+		run(t, dir, read, "k,total\n007,1.5\nx,2.0\n")
+	}
+	resume := func(t *testing.T, dir string) {
+		run(t, dir, read+"007;4\n", "k,total\n007,5.5\nx,2.0\n")
+		run(t, dir, "k;v\n7;8\n", "k,total\n007,5.5\n7,8.0\nx,2.0\n")
+	}
+	wiretest.Fixtures(t, "testdata", stage, resume)
+}

@@ -147,3 +147,12 @@ func FuzzDamagedState(f *testing.F) {
 		wiretest.Frugally(t, func() { _ = errors.Join(k.resume(t.Context()), errorOf(k.Replay(t.Context()))) })
 	})
 }
+
+func TestAnImpossibleNumberOfBucketsIsDamage(t *testing.T) {
+	shape := []byte("{}")
+	for _, d := range []decision{{era: 1 << 40}, {deployment: deployment{shape: shape, buckets: 257}}, {deployment: deployment{shape: shape}}} {
+		if err := wire.Unpack(wire.Pack(nil, &d), new(decision)); !errors.Is(err, wire.ErrCorrupt) {
+			t.Errorf("%+v gave %v", d, err)
+		}
+	}
+}

@@ -7,6 +7,7 @@ import (
 	"slices"
 
 	"github.com/tidemark-stream/tidemark/shared/internal/record"
+	"github.com/tidemark-stream/tidemark/shared/internal/run"
 	"github.com/tidemark-stream/tidemark/shared/internal/store"
 	"github.com/tidemark-stream/tidemark/shared/internal/wire"
 )
@@ -27,6 +28,7 @@ func (d *decision) Fields(c *wire.Codec) {
 	wire.Int(c, &d.clock)
 	wire.Text(c, &d.deployment.shape, &d.deployment.text)
 	wire.Uint(c, &d.deployment.buckets, &d.era)
+	c.Require(max(d.deployment.buckets, d.era) <= run.Groups && (d.deployment.buckets > 0 || len(d.deployment.shape) == 0))
 	wire.Each(c, &d.partitions, func(p *record.Partition) {
 		wire.Text(c, &p.Source, &p.Name)
 		wire.Uint(c, &p.Kind)

@@ -2,6 +2,7 @@ package integration
 
 import (
 	"os"
+	"path/filepath"
 	"slices"
 	"strings"
 	"syscall"
@@ -120,6 +121,31 @@ func TestAFolderThatCannotBeReadIsRefused(t *testing.T) {
 			if w.read(c.file) != c.content+"\n" {
 				t.Error("the refused run changed the folder")
 			}
+		})
+	}
+}
+
+func TestADamagedBlobIsNeverReadAsSound(t *testing.T) {
+	for name, pattern := range map[string]string{"of a snapshot": "*,state,*", "of the table": "_results*"} {
+		t.Run(name, func(t *testing.T) {
+			t.Parallel()
+			w := newCounts(newWorkspace(t))
+			run := strings.Fields("run p.yaml --input in --state state --lockstep --keep-open")
+			w.write("in/1.jsonl", event("a", 1, 1))
+			w.tidemark(run...)
+			sound := map[string][]byte{}
+			for _, file := range must(filepath.Glob(w.path("state/blobs/" + pattern))) {
+				sound[file] = must(os.ReadFile(file))
+				flipped := slices.Clone(sound[file])
+				flipped[5] ^= 1
+				w.must(os.WriteFile(file, flipped, 0o666))
+			}
+			w.write("in/2.jsonl", event("a", 2, 2))
+			w.try(run...).exits(1).prints().says("damaged", "Restore")
+			for file, content := range sound {
+				w.must(os.WriteFile(file, content, 0o666))
+			}
+			w.tidemark(run...).prints(row(0, "a", 2, 3))
 		})
 	}
 }

@@ -10,6 +10,7 @@ import (
 
 	"github.com/tidemark-stream/tidemark/shared/internal/pipeline"
 	"github.com/tidemark-stream/tidemark/shared/internal/store"
+	"github.com/tidemark-stream/tidemark/shared/internal/wire"
 )
 
 // knownInput is what the state remembers of an input.
@@ -18,6 +19,8 @@ type knownInput struct {
 	Partition string `json:"partition"`
 	Identity  string `json:"identity"`
 }
+
+const inputsKind wire.Kind = 'J'
 
 // maxKnownInputs keeps the note within an item. An older input is still known by the spelling of its path.
 const maxKnownInputs = 500
@@ -28,6 +31,9 @@ func (all inputs) name(ctx context.Context, h *home, p *pipeline.Pipeline) error
 	note := fmt.Sprintf("_inputs/%s/%d", p.Name, p.Generation)
 	var known []knownInput
 	text, err := h.stores.Log.Note(ctx, note)
+	if err == nil {
+		text, err = wire.Open(inputsKind, text)
+	}
 	if err == nil {
 		err = json.Unmarshal(text, &known)
 	}
@@ -61,5 +67,5 @@ func (all inputs) name(ctx context.Context, h *home, p *pipeline.Pipeline) error
 	if text, err = json.Marshal(known[max(len(known)-maxKnownInputs, 0):]); err != nil {
 		return err
 	}
-	return h.stores.Log.PutNote(ctx, note, text)
+	return h.stores.Log.PutNote(ctx, note, wire.Seal(nil, inputsKind, text))
 }

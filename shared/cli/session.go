@@ -8,6 +8,7 @@ import (
 
 	"github.com/tidemark-stream/tidemark/shared/internal/host/local"
 	"github.com/tidemark-stream/tidemark/shared/internal/store/bolt"
+	"github.com/tidemark-stream/tidemark/shared/internal/wire"
 )
 
 // session is one use of the local host, from opening its sinks to saying how it went.
@@ -89,8 +90,12 @@ func (s *session) interrupted(consequence string) error {
 }
 
 func (s *session) withMend(err error) error {
-	if errors.Is(err, errOutput) && s.home.durable() {
+	switch {
+	case errors.Is(err, errOutput) && s.home.durable():
 		return fmt.Errorf("%w. Nothing is lost: the same command again resumes", err)
+	case errors.Is(err, wire.ErrCorrupt):
+		return fmt.Errorf("%w. Restore the state from a copy, or raise `generation` and read the input again", err)
+	default:
+		return err
 	}
-	return err
 }

@@ -128,6 +128,9 @@ func (c compressed) Read(p []byte) (int, error) {
 }
 
 func damaged(err error) error {
+	if errors.Is(err, zstd.ErrWindowSizeExceeded) || errors.Is(err, zstd.ErrDecoderSizeExceeded) {
+		return fmt.Errorf("its zstd window is more than %d MiB, which is the limit: unpack it first, with zstd -d --long=31", maxWindow>>20)
+	}
 	return fmt.Errorf("the compressed data is damaged or cut short: %s", err.Error()) // must not pass for the end of input
 }
 

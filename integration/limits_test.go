@@ -61,18 +61,21 @@ func TestAPipelinePastALimitIsRefused(t *testing.T) {
 
 func TestAHotKeyPastALimitSpoilsNoOther(t *testing.T) {
 	const join = "SELECT repeat(a.k, a.v) AS wide FROM events a JOIN events b ON a.k = b.k AND b.ts BETWEEN a.ts AND a.ts + INTERVAL 1 HOUR"
-	for name, c := range map[string]struct{ query, output, reason string }{
-		"collect_list": {"SELECT size(collect_list(repeat(k, v))) AS n FROM events GROUP BY k", "update", "more than 32 MiB of values"},
-		"a join":       {join, "append", "more than 256 MiB at once"},
-		"a final join": {join, "final", "more than 256 MiB at once"},
+	for name, c := range map[string]struct {
+		query, output, reason string
+		changes               int // with the other key's one
+	}{
+		"collect_list": {"SELECT size(collect_list(repeat(k, v))) AS n FROM events GROUP BY k", "update", "more than 32 MiB of values", 1},
+		"a join":       {join, "append", "more than 256 MiB at once", 256 + 1},
+		"a final join": {join, "final", "more than 256 MiB at once", 256 + 1},
 	} {
 		t.Run(name, func(t *testing.T) { // one at a time, since each comes up to its limit
 			w := newCounts(newWorkspace(t))
 			w.write("in.jsonl", strings.Repeat(event("h", 1, 1<<20)+"\n", 300)+event("c", 1, 1))
 			w.tidemark("run", "p.yaml", "--input", "in.jsonl", "--format", "none", "--report", "report.json", "--set", "query="+c.query, "--set", "output="+c.output).
 				says("1 dead letter", c.reason)
-			if got, want := w.report().Changes, map[bool]int{false: 1, true: 256 + 1}[c.query == join]; got != want {
-				t.Errorf("%d changes, want %d", got, want)
+			if got := w.report().Changes; got != c.changes {
+				t.Errorf("%d changes, want %d", got, c.changes)
 			}
 		})
 	}

@@ -3,6 +3,7 @@ package input_test
 import (
 	"bytes"
 	"fmt"
+	"math/rand/v2"
 	"os"
 	"path/filepath"
 	"strings"
@@ -12,6 +13,7 @@ import (
 	"github.com/tidemark-stream/tidemark/shared/internal/input"
 	"github.com/tidemark-stream/tidemark/shared/internal/pipeline"
 	"github.com/tidemark-stream/tidemark/shared/internal/record"
+	"github.com/tidemark-stream/tidemark/shared/internal/wire/wiretest"
 )
 
 // place is what the engine stores.
@@ -160,4 +162,23 @@ func TestEnvelopesOfCloudWatchLogs(t *testing.T) {
 			t.Errorf("after %v: got %q, want %q", all[i].cursor, got, want)
 		}
 	}
+}
+
+// FuzzBookmark resumes from a damaged bookmark, which may fail but must come to an end.
+func FuzzBookmark(f *testing.F) {
+	path, source := write(f, f.TempDir(), "a.json", `[{"name":"a"},`+"\n"+`{"name":"b"},{"name":"c"}]`), pipeline.Source{Schema: schema}
+	first := must(open(f, path, source, nil).Next(f.Context(), 2))
+	r := rand.New(rand.NewPCG(1, 2))
+	for at := range 4 * len(first.Bookmark) {
+		f.Add(uint16(at), uint8(1), wiretest.Patch(r))
+	}
+	f.Fuzz(func(t *testing.T, at uint16, cut uint8, patch []byte) {
+		in := open(t, path, source, nil)
+		err := in.Resume(first.Records[1].Position, wiretest.Splice(first.Bookmark, at, cut, patch))
+		for batches := 0; err == nil; batches++ {
+			if _, err = in.Next(t.Context(), 1); batches > 3 {
+				t.Fatal("there are more batches than records")
+			}
+		}
+	})
 }

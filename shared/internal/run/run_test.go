@@ -191,7 +191,7 @@ func TestAFailedReadIsNeverSilent(t *testing.T) {
 					return c.spoil(w, w.files[file][offset:][:length])
 				}
 				if _, scanErr := scanned(run.Scan(set)); err != nil || scanErr != nil || !errors.Is(cache.Err(), c.want) {
-					return fmt.Errorf("the cache says %v, beside %w", cache.Err(), errors.Join(err, scanErr))
+					return fmt.Errorf("not the expected failure: %w", errors.Join(cache.Err(), err, scanErr))
 				}
 				return nil
 			})

@@ -25,6 +25,8 @@ type bench struct {
 	scratch string
 	built   map[string]string // programs, by package
 	inputs  map[workload.Traffic]*input
+
+	simulations map[string]simulated // by their arguments
 }
 
 // shrink scales a length of time as -events scales the workloads.

@@ -30,15 +30,24 @@ type row struct {
 
 var rows = []row{
 	{"by-type", besidePeers(workload.ByType, 8)},
+	{"decode", (*bench).decoding},
 	{"by-user", besidePeers(workload.ByUser, 5)},
 	{"sessions", besidePeers(workload.Sessions, 5)},
 	{"join", besidePeers(workload.Join, 5)},
+	{"handler", (*bench).ingestHandler},
+	{"cost", (*bench).cost},
+	{"local-stack", (*bench).localStack},
 	{"trigger", (*bench).defaultTrigger},
 	{"state", (*bench).storedState},
+	{"keys", (*bench).manyKeys},
 	{"hot-key", (*bench).hotKey},
 	{"ten-times", (*bench).tenTimes},
 	{"late", (*bench).lateEvents},
+	{"late-simulated", (*bench).lateEventsSimulated},
 	{"continuous", (*bench).wordCount},
+	{"cold-start", (*bench).coldStart},
+	{"estimate", (*bench).estimate},
+	{"curve", (*bench).curve},
 }
 
 func main() {
@@ -53,7 +62,7 @@ func main() {
 
 // run fails if a measurement does, a wrong answer included. A missed target is only marked.
 func run(ctx context.Context, args []string, stdout, stderr io.Writer) error {
-	b := &bench{table: table{stdout}, built: map[string]string{}, inputs: map[workload.Traffic]*input{}}
+	b := &bench{table: table{stdout}, built: map[string]string{}, inputs: map[workload.Traffic]*input{}, simulations: map[string]simulated{}}
 	flags := flag.NewFlagSet("bench", flag.ContinueOnError)
 	flags.SetOutput(stderr)
 	flags.IntVar(&b.events, "events", fullSize, "the size of the workloads; every other row shrinks with it")

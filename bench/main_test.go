@@ -9,6 +9,7 @@ import (
 
 // Each row checks its own answers, so this fails on a wrong one. It does not look at the figures.
 func TestTheRowsRun(t *testing.T) {
+	t.Setenv(servicesVariable, "")
 	data := t.TempDir()
 	if err := workload.Folder(data).Write(workload.Traffic{Events: 5000, Rate: 2, Users: 200}.All()); err != nil {
 		t.Fatal(err)

@@ -34,6 +34,10 @@ func TestBadCallsExitWith2(t *testing.T) {
 		"run p.yaml --input in.jsonl --redis redis://nowhere": {"give --stack"},
 		"run p.yaml --input in.jsonl --routed late.jsonl":     {"late.policy=route"},
 		"run p.yaml --input in.jsonl --report no/report.json": {"--report"},
+		"estimate p.yaml --keys 5":                            {"source events has no rate", "--rate"},
+		"estimate p.yaml --rate 5":                            {"number of keys", "--keys"},
+		"estimate p.yaml --rate NaN --keys 5":                 {"positive number"},
+		"estimate p.yaml --rate evnts=5 --keys 5":             {"only events"},
 		"pause": {"--state DIR"},
 		"rnu":   {"unknown command", "run"},
 	} {
@@ -44,6 +48,13 @@ func TestBadCallsExitWith2(t *testing.T) {
 			here.try(strings.Fields(call)...).exits(2).prints().says(says...)
 		})
 	}
+}
+
+func TestEstimate(t *testing.T) {
+	t.Parallel()
+	w := newCounts(newWorkspace(t))
+	w.tidemark("estimate", "p.yaml", "--rate", "events=2.5k", "--rate", "7", "--keys", "1M").shows("2,500 events a second", "shards: 3", "Managed Flink")
+	w.tidemark("estimate", "p.yaml", "--rate", "7", "--keys", "1M", "--json").shows(`"events_per_second": 7,`)
 }
 
 func TestFormats(t *testing.T) {

@@ -45,6 +45,11 @@ type Traffic struct {
 // Standard returns the traffic that the targets are stated for.
 func Standard(events int) Traffic { return Traffic{Events: events, Rate: 2000, Users: 1_000_000} }
 
+// Rates returns the records a second of each source.
+func (t Traffic) Rates() map[string]float64 {
+	return map[string]float64{Events: float64(t.Rate), Orders: float64(t.Rate) / 10}
+}
+
 // Record is an event or an order. Times are milliseconds.
 type Record struct {
 	Arrival, Time int64

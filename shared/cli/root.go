@@ -52,6 +52,7 @@ Its results end up equal to the batch answer, whatever arrives late and whatever
 		a.runCommand(),
 		a.inferCommand(),
 		a.explainCommand(),
+		a.estimateCommand(),
 	)
 	group("Deploy it",
 		a.initCommand(),

@@ -20,7 +20,7 @@ type Bill struct {
 	Network                   float64 // Valkey and the endpoint
 
 	Functions map[sim.Function]*Usage
-	Requests  map[intercept.Op]int // calls of the stores
+	Requests  map[intercept.Op]intercept.Size // the calls of the stores, and the bytes that they moved
 }
 
 // Total returns the sum.
@@ -40,7 +40,7 @@ type account struct {
 	opening  meter.Reading
 	wakes    int
 	usage    map[sim.Function]*Usage
-	requests map[intercept.Op]int
+	requests map[intercept.Op]intercept.Size
 	mapping  mapping
 	running  map[*sim.Invocation]*flight
 	failure  error // the first of an invocation
@@ -54,7 +54,7 @@ func newAccount(config Config) *account {
 
 // open starts the bill afresh.
 func (a *account) open() {
-	a.opening, a.wakes, a.requests = a.meter.Reading(), 0, map[intercept.Op]int{}
+	a.opening, a.wakes, a.requests = a.meter.Reading(), 0, map[intercept.Op]intercept.Size{}
 	a.usage = map[sim.Function]*Usage{sim.Ingest: {}, sim.Aggregate: {}, sim.Late: {}, sim.Compact: {}}
 }
 
@@ -92,8 +92,9 @@ func (a *account) compute(in *sim.Invocation, work func()) time.Duration {
 }
 
 func (a *account) hook(ctx context.Context, r *intercept.Request, run func() error) error {
-	a.requests[r.Op]++
-	return a.meter.Hook(ctx, r, run)
+	err, sum := a.meter.Hook(ctx, r, run), a.requests[r.Op]
+	a.requests[r.Op] = intercept.Size{Count: sum.Count + 1, Bytes: sum.Bytes + r.In.Bytes + r.Out.Bytes}
+	return err
 }
 
 func (a *account) ended(in *sim.Invocation) {

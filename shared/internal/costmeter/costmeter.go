@@ -3,7 +3,6 @@
 package costmeter
 
 import (
-	"context"
 	"errors"
 	"fmt"
 	"slices"
@@ -71,8 +70,8 @@ func Run(config Config) (Result, error) {
 	}
 	result := Result{Bill: account.bill(config.Measured, world.Stores)}
 
-	world.Run(2*time.Minute + config.Plan.Pipeline.Trigger.Every)
-	if err := errors.Join(account.failure, results.undelivered(), closeAll(world), results.check()); err != nil {
+	world.Run(45 * time.Minute) // of silence, in which every window closes
+	if err := errors.Join(account.failure, results.undelivered(), results.check()); err != nil {
 		return Result{}, err
 	}
 	if took := results.latencies; len(took) > 0 {
@@ -80,20 +79,4 @@ func Run(config Config) (Result, error) {
 		result.P50, result.P99 = took[len(took)/2], took[len(took)*99/100]
 	}
 	return result, nil
-}
-
-// closeAll closes every window and makes the last corrections.
-func closeAll(world *sim.World) error {
-	err, over := errors.New("the last windows did not close"), false
-	world.Invoke(sim.Command, func(ctx context.Context, e *engine.Engine, _ time.Time) (err error) {
-		for out := (engine.Outcome{More: true}); out.More && err == nil; {
-			out, err = e.Aggregate(ctx, engine.Wake{Bucket: engine.AllBuckets, End: true}, time.Time{})
-		}
-		if err == nil {
-			_, err = e.Late(ctx, time.Time{})
-		}
-		return err
-	}, func(result error) { err, over = result, true })
-	world.RunUntil(time.Hour, func() bool { return over })
-	return err
 }

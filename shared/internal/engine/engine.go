@@ -71,13 +71,17 @@ type Limits struct {
 	Cache   int // bytes of a snapshot that are kept in memory
 }
 
+// DefaultInline is where S3 becomes the cheaper store. DynamoDB bills each KB of an item when it is written, and again when it is deleted.
+// By the cost meter the two are even at 6 KB, of which the item's other fields take some.
+const DefaultInline = 6<<10 - 320
+
 func (l Limits) orDefaults() Limits {
 	return Limits{
 		Segment: cmp.Or(l.Segment, 32<<20),
 		Entries: cmp.Or(l.Entries, 400_000),
 		Changes: cmp.Or(l.Changes, 200_000),
 		Chunk:   cmp.Or(l.Chunk, 20_000),
-		Inline:  cmp.Or(l.Inline, 8<<10),
+		Inline:  cmp.Or(l.Inline, DefaultInline),
 		Memory:  cmp.Or(l.Memory, 160<<20),
 		Cache:   cmp.Or(l.Cache, 192<<20),
 	}

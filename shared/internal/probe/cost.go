@@ -9,6 +9,7 @@ import (
 
 	"github.com/tidemark-stream/tidemark/bench/workload"
 	"github.com/tidemark-stream/tidemark/shared/internal/costmeter"
+	"github.com/tidemark-stream/tidemark/shared/internal/estimate"
 	"github.com/tidemark-stream/tidemark/shared/internal/price"
 	"github.com/tidemark-stream/tidemark/shared/internal/template"
 )
@@ -40,10 +41,16 @@ func cost(flags *flag.FlagSet, o *options) func() error {
 		if err != nil {
 			return err
 		}
+		load := estimate.Load{Rates: config.Traffic.Rates(), Keys: float64(o.workload.Keys), Shards: workload.Shards}
+		expected, err := estimate.Of(config.Plan, load, config.Settings)
+		if err != nil {
+			return err
+		}
 		millions := float64(config.Traffic.Rate) * 3600 * price.HoursPerMonth / 1e6
 		return report(struct {
-			Month, PerMillion float64
+			Month, PerMillion, Estimate float64
 			costmeter.Result
-		}{result.Total(), result.Total() / millions, result})
+			Expected *estimate.Estimate
+		}{result.Total(), result.Total() / millions, estimate.Sum(expected.Engine), result, expected})
 	}
 }

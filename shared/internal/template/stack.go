@@ -83,9 +83,17 @@ func (s *stack) Functions() []function {
 	}
 }
 
-func describe(p *pipeline.Pipeline) (*stack, error) {
+// CheckTrigger refuses a trigger that cannot be deployed.
+func CheckTrigger(p *pipeline.Pipeline) error {
 	if kind := p.Trigger.Kind; kind != pipeline.OnData && kind != pipeline.Interval {
-		return nil, p.Locate(fmt.Errorf("the trigger `%s` is for `tidemark run`, which can keep its state on AWS with --stack; to deploy functions, give a duration or remove it", p.Trigger), "trigger")
+		return p.Locate(fmt.Errorf("the trigger `%s` is for `tidemark run`, which can keep its state on AWS with --stack; to deploy functions, give a duration or remove it", p.Trigger), "trigger")
+	}
+	return nil
+}
+
+func describe(p *pipeline.Pipeline) (*stack, error) {
+	if err := CheckTrigger(p); err != nil {
+		return nil, err
 	}
 	s := &stack{Name: p.Name, Generation: p.Generation, Buckets: p.Buckets, Reconcile: p.Late.Policy == pipeline.Reconcile, LateEvery: rate(p.Late.Every)}
 	for _, source := range p.Sources {

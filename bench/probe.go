@@ -1,0 +1,85 @@
+package main
+
+import (
+	"bytes"
+	"context"
+	"encoding/json"
+	"fmt"
+	"maps"
+	"slices"
+	"strconv"
+	"strings"
+	"time"
+
+	"github.com/tidemark-stream/tidemark/bench/workload"
+)
+
+// probe runs the program that measures the engine from within, and reads its figures.
+func probe[T any](ctx context.Context, b *bench, args ...string) (figures T, u usage, err error) {
+	cmd, err := b.command(ctx, "shared/internal/probe", args...)
+	if err != nil {
+		return figures, u, err
+	}
+	var stdout bytes.Buffer
+	cmd.Stdout = &stdout
+	if u, err = execute(cmd); err == nil {
+		err = json.Unmarshal(stdout.Bytes(), &figures)
+	}
+	return figures, u, err
+}
+
+func (b *bench) decoding(ctx context.Context) error {
+	in, err := b.standard()
+	if err != nil {
+		return err
+	}
+	runs, err := repeat(b.runs, func() (usage, error) {
+		records, u, err := probe[int](ctx, b, append([]string{"decode"}, in.folder.Files(workload.Events)...)...)
+		if err == nil && records != in.events {
+			err = fmt.Errorf("%d of %d events were decoded", records, in.events)
+		}
+		return u, err
+	})
+	if err != nil {
+		return err
+	}
+	seconds := median(runs, usage.seconds)
+	measured := fmt.Sprintf("%.2f s, %.1f million events a second", seconds, float64(in.events)/seconds/1e6)
+	if peer, took := b.peers.fastest(workload.ByType.Name, in.events); peer != "" {
+		measured += fmt.Sprintf(": %.1f× %s", took/seconds, peer)
+	}
+	b.note("Reading and decoding `by-type`'s columns alone", measured)
+	return nil
+}
+
+// manyKeys compares the epochs of the second minute, when the state is small, with those of the 24th, when it is at its largest.
+func (b *bench) manyKeys(ctx context.Context) error {
+	keys := 2 * b.events
+	for _, output := range []string{"append", "update"} {
+		figures, _, err := probe[struct {
+			Peaks map[string]struct {
+				Longest time.Duration
+				Memory  float64
+			}
+			Epochs [][]time.Duration
+		}](ctx, b, "keys", "-keys", strconv.Itoa(keys), "-set", "output="+output)
+		if err != nil {
+			return err
+		}
+		var each []string
+		within := true
+		for _, function := range slices.Sorted(maps.Keys(figures.Peaks)) {
+			peak := figures.Peaks[function]
+			each = append(each, fmt.Sprintf("`%s` %.0f MB, %.1f s", function, peak.Memory/1e6, peak.Longest.Seconds()))
+			within = within && peak.Memory > 0 && peak.Memory <= 1e9 && peak.Longest <= time.Minute
+		}
+		b.judge(fmt.Sprintf("%g million active keys, 15 minutes of lateness, `%s`", float64(keys)/1e6, output), strings.Join(each, "; "), "1 GB, 60 s", within)
+		epoch := func(from, to int) float64 {
+			return 1000 * median(slices.Concat(figures.Epochs[from:to]...), time.Duration.Seconds)
+		}
+		small, oneWindow, large := epoch(1, 2), epoch(5, 10), epoch(20, 25)
+		b.judge("An epoch's CPU there", fmt.Sprintf("%.0f ms in minute 2, %.0f ms in minutes 6–10, %.0f ms in minutes 21–25", small, oneWindow, large),
+			"no growth with the state (1.2×)", large <= 1.2*small)
+	}
+	return nil
+}

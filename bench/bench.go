@@ -8,6 +8,7 @@ import (
 	"os/exec"
 	"path/filepath"
 	"slices"
+	"sync"
 	"time"
 
 	"github.com/tidemark-stream/tidemark/bench/workload"
@@ -22,11 +23,12 @@ type bench struct {
 	data         string
 	peers        peers
 
-	scratch string
-	built   map[string]string // programs, by package
-	inputs  map[workload.Traffic]*input
+	scratch  string
+	building sync.Mutex
+	built    map[string]string // programs, by package
+	inputs   map[workload.Traffic]*input
 
-	simulations map[string]simulated // by their arguments
+	simulations map[simulation]simulated
 }
 
 // shrink scales a length of time as -events scales the workloads.
@@ -36,6 +38,8 @@ func (b *bench) shrink(full, least time.Duration) time.Duration {
 
 // command returns a call of one of the module's programs, which it builds on first use.
 func (b *bench) command(ctx context.Context, pkg string, args ...string) (*exec.Cmd, error) {
+	b.building.Lock()
+	defer b.building.Unlock()
 	if b.built[pkg] == "" {
 		path := filepath.Join(b.scratch, filepath.Base(pkg))
 		if out, err := exec.CommandContext(ctx, "go", "build", "-o", path, module+pkg).CombinedOutput(); err != nil {

@@ -62,7 +62,7 @@ func main() {
 
 // run fails if a measurement does, a wrong answer included. A missed target is only marked.
 func run(ctx context.Context, args []string, stdout, stderr io.Writer) error {
-	b := &bench{table: table{stdout}, built: map[string]string{}, inputs: map[workload.Traffic]*input{}, simulations: map[string]simulated{}}
+	b := &bench{table: table{stdout}, built: map[string]string{}, inputs: map[workload.Traffic]*input{}, simulations: map[simulation]simulated{}}
 	flags := flag.NewFlagSet("bench", flag.ContinueOnError)
 	flags.SetOutput(stderr)
 	flags.IntVar(&b.events, "events", fullSize, "the size of the workloads; every other row shrinks with it")

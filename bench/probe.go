@@ -6,10 +6,13 @@ import (
 	"encoding/json"
 	"fmt"
 	"maps"
+	"runtime"
 	"slices"
 	"strconv"
 	"strings"
 	"time"
+
+	"golang.org/x/sync/errgroup"
 
 	"github.com/tidemark-stream/tidemark/bench/workload"
 )
@@ -52,20 +55,40 @@ func (b *bench) decoding(ctx context.Context) error {
 	return nil
 }
 
-// manyKeys compares the epochs of the second minute, when the state is small, with those of the 24th, when it is at its largest.
-func (b *bench) manyKeys(ctx context.Context) error {
-	keys := 2 * b.events
-	for _, output := range []string{"append", "update"} {
-		figures, _, err := probe[struct {
-			Peaks map[string]struct {
-				Longest time.Duration
-				Memory  float64
-			}
-			Epochs [][]time.Duration
-		}](ctx, b, "keys", "-keys", strconv.Itoa(keys), "-set", "output="+output)
-		if err != nil {
+// sideBySide is for probes that use one core and go by CPU time, not by the clock. It returns no results if one fails.
+func sideBySide[In, Out any](all []In, measure func(In) (Out, error)) ([]Out, error) {
+	results := make([]Out, len(all))
+	var group errgroup.Group
+	group.SetLimit(runtime.GOMAXPROCS(0))
+	for i, in := range all {
+		group.Go(func() (err error) {
+			results[i], err = measure(in)
 			return err
-		}
+		})
+	}
+	if err := group.Wait(); err != nil {
+		return nil, err
+	}
+	return results, nil
+}
+
+// crowded is what the functions took under a large state.
+type crowded struct {
+	Peaks map[string]struct {
+		Longest time.Duration
+		Memory  float64
+	}
+	Epochs [][]time.Duration // their CPU, by minute
+}
+
+// manyKeys compares the epochs of the second minute, when the state is small, with those before the first whole window closes.
+func (b *bench) manyKeys(ctx context.Context) error {
+	keys, outputs := 2*b.events, []string{"append", "update"}
+	results, err := sideBySide(outputs, func(output string) (crowded, error) {
+		figures, _, err := probe[crowded](ctx, b, "keys", "-keys", strconv.Itoa(keys), "-set", "output="+output)
+		return figures, err
+	})
+	for i, figures := range results {
 		var each []string
 		within := true
 		for _, function := range slices.Sorted(maps.Keys(figures.Peaks)) {
@@ -73,7 +96,7 @@ func (b *bench) manyKeys(ctx context.Context) error {
 			each = append(each, fmt.Sprintf("`%s` %.0f MB, %.1f s", function, peak.Memory/1e6, peak.Longest.Seconds()))
 			within = within && peak.Memory > 0 && peak.Memory <= 1e9 && peak.Longest <= time.Minute
 		}
-		b.judge(fmt.Sprintf("%g million active keys, 15 minutes of lateness, `%s`", float64(keys)/1e6, output), strings.Join(each, "; "), "1 GB, 60 s", within)
+		b.judge(fmt.Sprintf("%g million active keys, 15 minutes of lateness, `%s`", float64(keys)/1e6, outputs[i]), strings.Join(each, "; "), "1 GB, 60 s", within)
 		epoch := func(from, to int) float64 {
 			return 1000 * median(slices.Concat(figures.Epochs[from:to]...), time.Duration.Seconds)
 		}
@@ -81,5 +104,5 @@ func (b *bench) manyKeys(ctx context.Context) error {
 		b.judge("An epoch's CPU there", fmt.Sprintf("%.0f ms in minute 2, %.0f ms in minutes 6–10, %.0f ms in minutes 21–25", small, oneWindow, large),
 			"no growth with the state (1.2×)", large <= 1.2*small)
 	}
-	return nil
+	return err
 }

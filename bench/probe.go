@@ -81,7 +81,7 @@ type crowded struct {
 	Epochs [][]time.Duration // their CPU, by minute
 }
 
-// manyKeys compares the epochs of the second minute, when the state is small, with those before the first whole window closes.
+// manyKeys compares epochs at three sizes of the state, in minutes when no window closes.
 func (b *bench) manyKeys(ctx context.Context) error {
 	keys, outputs := 2*b.events, []string{"append", "update"}
 	results, err := sideBySide(outputs, func(output string) (crowded, error) {
@@ -100,8 +100,8 @@ func (b *bench) manyKeys(ctx context.Context) error {
 		epoch := func(from, to int) float64 {
 			return 1000 * median(slices.Concat(figures.Epochs[from:to]...), time.Duration.Seconds)
 		}
-		small, oneWindow, large := epoch(1, 2), epoch(5, 10), epoch(20, 25)
-		b.judge("An epoch's CPU there", fmt.Sprintf("%.0f ms in minute 2, %.0f ms in minutes 6–10, %.0f ms in minutes 21–25", small, oneWindow, large),
+		small, middling, large := epoch(1, 4), epoch(11, 14), epoch(21, 24)
+		b.judge("An epoch's CPU there", fmt.Sprintf("%.0f ms in minutes 2–4, %.0f ms in 12–14, %.0f ms in 22–24", small, middling, large),
 			"no growth with the state (1.2×)", large <= 1.2*small)
 	}
 	return err

@@ -11,6 +11,7 @@ import (
 	"math/rand/v2"
 	"os"
 	"runtime"
+	"runtime/debug"
 	"time"
 
 	"github.com/tidemark-stream/tidemark/bench/resident"
@@ -73,7 +74,9 @@ func function(flags *flag.FlagSet, o *options) func() error {
 		if err != nil {
 			return err
 		}
-		in.sample, in.slowdown = costmeter.NewSample(o.workload, *keys), price.Slowdown(template.Defaults().MemoryMB[in.name])
+		megabytes := template.Defaults().MemoryMB[in.name]
+		debug.SetMemoryLimit(int64(megabytes) << 20 * 85 / 100) // as the Lambda host does
+		in.sample, in.slowdown = costmeter.NewSample(o.workload, *keys), price.Slowdown(megabytes)
 		if in.engine, err = engine.New(engine.Config{
 			Plan: compiled, Now: in.now, Parallel: 1, Driven: true, Sinks: []engine.Sink{{Name: "sample", Sink: in}},
 			Stores: intercept.Stores(store.Stores{Log: &in.log, Blobs: &in.blobs, Side: &in.side}, in.wait),

@@ -54,7 +54,7 @@ func goBenchmark(ctx context.Context, pkg, name, unit string, flags ...string) (
 func (b *bench) ingestHandler(ctx context.Context) error {
 	const unit = "events/cpu-s"
 	cases, err := goBenchmark(ctx, "shared/internal/host/lambda", "BenchmarkIngest", unit,
-		"-count", strconv.Itoa(b.runs), "-benchtime", b.shrink(time.Second, time.Millisecond).String())
+		"-count", strconv.Itoa(b.runs), "-benchtime", fmt.Sprintf("%dx", max(b.events/50_000, 1)))
 	for _, name := range slices.Sorted(maps.Keys(cases)) {
 		rate := cases[name][unit]
 		b.judge("The `ingest` handler, `"+name+"`", fmt.Sprintf("%.2f million events a second per core", rate/1e6), "1 million", rate >= 1e6)

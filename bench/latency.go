@@ -57,8 +57,8 @@ func (b *bench) pipeByType(ctx context.Context, late float64) (latencies, error)
 			continue
 		}
 		l := scriptLine{text: append(r.AppendJSON(nil), '\n'), untimed: r.Late()}
-		for back := range time.Duration(5) {
-			start := time.UnixMilli(r.Time).UTC().Truncate(time.Minute).Add(-back * time.Minute)
+		for back := range 5 {
+			start := time.UnixMilli(r.Time).UTC().Truncate(time.Minute).Add(-time.Duration(back) * time.Minute)
 			l.counts = append(l.counts, start.Format(time.RFC3339)+workload.Types[r.Type])
 		}
 		s.lines = append(s.lines, l)

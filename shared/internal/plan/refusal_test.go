@@ -16,7 +16,7 @@ func TestRefusedQueries(t *testing.T) {
 		"SELECT id,\n  ^amuont FROM events":                                       `unknown column "amuont"; did you mean "amount"?`,
 		"SELECT 'é', e.^knd FROM events e":                                        `e has no column "knd"; did you mean "kind"?`,
 		"SELECT who.^nme FROM events":                                             `did you mean "name"?`,
-		"SELECT ^_postion FROM events":                                            `did you mean "_position"?`,
+		"SELECT ^_posiion FROM events":                                            `did you mean "_position"?`,
 		"SELECT id FROM ^event":                                                   `did you mean "events"?`,
 		"SELECT ^uper(id) FROM events":                                            `did you mean "upper"?`,
 		"SELECT kind, ^summ(n) FROM events GROUP BY kind":                         `did you mean "sum"?`,

@@ -45,7 +45,7 @@ func (s scope) window(call *sql.Call, args []*expr.Expr) (*expr.Expr, error) {
 	}
 	w.Time = s.c.text(w.time)
 	for _, earlier := range s.flow.steps {
-		if g, ok := earlier.(*generator); ok && g.label == w.WindowShape.String() && same(g.arg, w.time) {
+		if g, ok := earlier.(*generator); ok && g.label == w.String() && same(g.arg, w.time) {
 			return g.outputs[0], nil
 		}
 	}
@@ -55,8 +55,8 @@ func (s scope) window(call *sql.Call, args []*expr.Expr) (*expr.Expr, error) {
 	case s.flow.stateful() && w.Slide != w.Size:
 		return nil, chained(call)
 	}
-	v := s.c.declare(call.Name, windowType, variable{label: w.WindowShape.String(), window: w})
-	w.step = &generator{label: w.WindowShape.String(), arg: w.time, outputs: []*expr.Expr{v}, newRows: func() rows { return w.rows }}
+	v := s.c.declare(call.Name, windowType, variable{label: w.String(), window: w})
+	w.step = &generator{label: w.String(), arg: w.time, outputs: []*expr.Expr{v}, newRows: func() rows { return w.rows }}
 	if w.Gap != 0 {
 		w.step.refusal = sql.Errorf(call, "a session exists only once rows are grouped; GROUP BY it, and use it outside aggregate functions")
 	}

@@ -245,7 +245,7 @@ func (j *join) diffSingles(key []byte, timing change.Timing, t *Turn) {
 		semi := j.Kind == plan.LeftSemi && side == 0
 		for i := range rows {
 			row := &rows[i]
-			if !semi && !(j.pads[side] && j.closesAt(side, row.now.first) <= t.Fired) {
+			if !semi && (!j.pads[side] || j.closesAt(side, row.now.first) > t.Fired) {
 				continue
 			}
 			if row.changed || slices.ContainsFunc(j.partners(side, row), func(r revision) bool { return r.changed }) {

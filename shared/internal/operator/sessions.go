@@ -19,7 +19,6 @@ type sessions struct {
 	gap int64
 
 	found, edge, own []run.Placed
-	pieces           []partial
 	was, now         chains
 	suffix           []byte
 }

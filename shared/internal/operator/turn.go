@@ -75,7 +75,7 @@ func (s *Step) publish(name Name, timing change.Timing, t *Turn) {
 		s.report(name, nil, after.err, t)
 	}
 	switch {
-	case after.present && !(before.present && bytes.Equal(before.packed, after.packed)):
+	case after.present && (!before.present || !bytes.Equal(before.packed, after.packed)):
 		t.change = Change{Timing: timing, Name: name, Row: after.packed, Before: before.packed, Existed: before.present}
 	case before.present && !after.present:
 		t.change = Change{Op: change.Delete, Timing: timing, Name: name, Row: before.packed, Existed: true}

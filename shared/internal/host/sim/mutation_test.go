@@ -12,22 +12,23 @@ import (
 	"testing"
 )
 
-// TestMutations removes each safeguard in turn, through an overlay of the compiler's, and expects the default seeds to notice.
+// TestMutations removes each safeguard in turn, through an overlay of the compiler's, and expects a test to notice.
+// Few seeds freeze a writer at just the moment that the floor is for, so that has a scenario of its own.
 func TestMutations(t *testing.T) {
-	for _, m := range []struct{ name, file, sound, broken string }{
-		{"cursor check", "engine/repeats.go", "if d.cursor.Records == 0 {", "if true {"},
-		{"write condition", "store/memory/log.go", "return store.ErrTaken", "l.logs[log][i] = item; return nil"},
-		{"floor check", "engine/journal.go", "slot < floor {", "slot < floor && false {"},
-		{"revision check", "sink/memory/sink.go", "held.revision >= c.Revision {", "held.revision >= c.Revision && false {"},
+	for _, m := range []struct{ name, file, sound, broken, test string }{
+		{"cursor check", "engine/repeats.go", "if d.cursor.Records == 0 {", "if true {", "TestARetryWithOtherBoundaries"},
+		{"write condition", "store/memory/log.go", "return store.ErrTaken", "l.logs[log][i] = item; return nil", "TestSeeds"},
+		{"floor check", "engine/journal.go", "slot < floor {", "slot < floor && false {", "TestAStaleWriterMeetsATrimmedLog"},
+		{"revision check", "sink/memory/sink.go", "held.revision >= c.Revision {", "held.revision >= c.Revision && false {", "TestSeeds"},
 	} {
 		t.Run(m.name, func(t *testing.T) {
-			test := exec.CommandContext(t.Context(), "go", "test", "-overlay", overlay(t, m.file, m.sound, m.broken), "-vet=off", "-run", "^TestSeeds$", ".")
+			test := exec.CommandContext(t.Context(), "go", "test", "-overlay", overlay(t, m.file, m.sound, m.broken), "-vet=off", "-run", "^"+m.test+"$", ".")
 			output, err := test.CombinedOutput()
-			caught := regexp.MustCompile(`--- FAIL: TestSeeds/(\d+).*\n.*seeds_test.go:\d+: (.*)`).FindSubmatch(output)
+			caught := regexp.MustCompile(`--- FAIL: (\S+).*\n.*_test.go:\d+: (.*)`).FindSubmatch(output)
 			if err == nil || caught == nil {
-				t.Fatalf("no seed caught it:\n%s", output)
+				t.Fatalf("%s did not catch it:\n%s", m.test, output)
 			}
-			t.Logf("seed %s: %s", caught[1], caught[2])
+			t.Logf("%s: %s", caught[1], caught[2])
 		})
 	}
 }

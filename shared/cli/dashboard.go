@@ -24,7 +24,7 @@ func (a *app) dashboardCommand() *cobra.Command {
 		Short: "Watch a pipeline in the browser",
 		Long: `Serve a page with live results, watermarks, delays, corrections, dead letters and the diagnosis, until Ctrl-C.
 It only reads, and answers only on this machine. To try it: tidemark demo --dashboard.`,
-		Example: `  tidemark dashboard --stack revenue
+		Example: `  tidemark dashboard --stack tidemark-revenue
   tidemark dashboard --state state/ --port 8080 --no-browser`,
 	}
 	t.flags(cmd)

@@ -23,7 +23,7 @@ func (a *app) deadLettersCommand() *cobra.Command {
 		Use:   "dead-letters [PIPELINE]",
 		Short: "List, export or replay the records that could not be used",
 		Example: `  tidemark dead-letters --state state/
-  tidemark dead-letters export --stack revenue > broken.jsonl
+  tidemark dead-letters export --stack tidemark-revenue > broken.jsonl
   tidemark dead-letters replay fixed.yaml --state state/`,
 	})
 	cmd.ValidArgsFunction = nil // a shell would take the names of the subcommands for file extensions

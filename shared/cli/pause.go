@@ -11,7 +11,7 @@ func (a *app) pauseCommand() *cobra.Command {
 		Use:   "pause [PIPELINE]",
 		Short: "Stop publishing results",
 		Long:  "Stop publishing results. Events are still read and stored, so the stream can expire without loss.",
-		Example: `  tidemark pause --stack revenue
+		Example: `  tidemark pause --stack tidemark-revenue
   tidemark pause --state state/`,
 	})
 }
@@ -20,7 +20,7 @@ func (a *app) resumeCommand() *cobra.Command {
 	return a.withPause(false, "is resumed: it publishes what gathered in the meantime", &cobra.Command{
 		Use:   "resume [PIPELINE]",
 		Short: "Publish results again after a pause",
-		Example: `  tidemark resume --stack revenue
+		Example: `  tidemark resume --stack tidemark-revenue
   tidemark resume --state state/`,
 	})
 }

@@ -17,9 +17,9 @@ func (a *app) statusCommand() *cobra.Command {
 		Short: "Show how far a pipeline has come, what holds it up, and the mend",
 		Long: `Show a pipeline's lifecycle, rates and counts, its source cursor, watermark and checkpoint, and a diagnosis.
 It only reads, so it also works on a folder that a run is using.`,
-		Example: `  tidemark status --stack revenue
+		Example: `  tidemark status --stack tidemark-revenue
   tidemark status --state state/ --json
-  tidemark status --stack revenue --check > /dev/null || echo stalled`,
+  tidemark status --stack tidemark-revenue --check > /dev/null || echo stalled`,
 	}
 	t.flags(cmd)
 	asJSON := cmd.Flags().Bool("json", false, "print JSON, with every partition and bucket")

@@ -2,7 +2,10 @@ package engine
 
 import (
 	"context"
+	"errors"
 	"fmt"
+	"slices"
+	"time"
 
 	"github.com/tidemark-stream/tidemark/shared/internal/run"
 )
@@ -60,4 +63,26 @@ func (e *Engine) lastEpochs(ctx context.Context, buckets []bucket) ([]*epoch, er
 		heads[i], err = buckets[i].lastEpoch(ctx)
 		return err
 	})
+}
+
+// eachInTurn works on one bucket after another, and sets out.More if time runs out. A bucket that fails does not
+// hold up the others. With a time limit it starts from any of them, so that none always comes last.
+func (e *Engine) eachInTurn(buckets []bucket, until time.Time, out *Outcome, work func(bucket) (done bool, err error)) error {
+	if !until.IsZero() {
+		first := e.cfg.Rand() % uint64(len(buckets))
+		buckets = slices.Concat(buckets[first:], buckets[:first])
+	}
+	var failures error
+	for _, b := range buckets {
+		if out.More || e.past(until) && out.Commits > 0 {
+			out.More = true
+			break
+		}
+		failures = errors.Join(failures, afresh(func() error {
+			done, err := work(b)
+			out.More = !done && err == nil
+			return err
+		}))
+	}
+	return failures
 }

@@ -31,9 +31,11 @@ type chunkWriter struct {
 }
 
 func (w *chunkWriter) add(c *operator.Change, revision uint64) {
-	if w.changes++; w.changes == 1 {
+	w.changes++
+	if w.changes == 1 {
 		w.body = value.AppendSchema(value.AppendSchema(w.body, w.key), w.columns)
-		if w.body = append(w.body, 0); w.changelog {
+		w.body = append(w.body, 0)
+		if w.changelog {
 			w.body[len(w.body)-1] = 1
 		}
 	}
@@ -44,7 +46,8 @@ func (w *chunkWriter) add(c *operator.Change, revision uint64) {
 		flags |= beforeFlag
 	}
 	b := binary.AppendVarint(binary.AppendVarint(append(w.body, flags), int64(revision)-w.revision), c.Time-w.time)
-	if b = append(wire.AppendBytes(wire.AppendBytes(b, c.Key), c.Suffix), c.Row...); flags&beforeFlag != 0 {
+	b = append(wire.AppendBytes(wire.AppendBytes(b, c.Key), c.Suffix), c.Row...)
+	if flags&beforeFlag != 0 {
 		b = append(b, c.Before...)
 	}
 	w.body, w.revision, w.time = b, int64(revision), c.Time
@@ -93,7 +96,8 @@ func (cr *chunkReader) read(chunk []byte) error {
 		if flags&beforeFlag != 0 {
 			c.Before = cr.row(&r)
 		} else if flags&deleteFlag != 0 {
-			if c.Op = change.Delete; b.Changelog {
+			c.Op = change.Delete
+			if b.Changelog {
 				c.Before = c.Row
 			}
 		}

@@ -18,15 +18,10 @@ func (e *Engine) Compact(ctx context.Context, until time.Time) (Outcome, error) 
 	if !until.IsZero() {
 		early = until.Add(-until.Sub(e.cfg.Now()) / 3)
 	}
-	for _, b := range e.inTurn(e.buckets(ro), until) {
-		if out.More = out.More || e.past(early) && out.Commits > 0; !out.More {
-			err = errors.Join(err, afresh(func() error {
-				_, done, err := b.catchUp(ctx, early, &out)
-				out.More = !done && err == nil
-				return err
-			}))
-		}
-	}
+	err = e.eachInTurn(e.buckets(ro), early, &out, func(b bucket) (bool, error) {
+		_, done, err := b.catchUp(ctx, early, &out)
+		return done, err
+	})
 	err = errors.Join(err, afresh(func() error {
 		err := e.collect(ctx, ro, until)
 		if errors.Is(err, errTimeUp) {

@@ -51,7 +51,8 @@ func (c *Continuous) previews() bool { return c.cfg.Plan.Process == nil && !c.cf
 func (c *Continuous) restart(ctx context.Context, out *Outcome) (err error) {
 	done, err := c.Aggregate(ctx, Wake{Bucket: AllBuckets, Thorough: true, Now: true}, time.Time{})
 	out.Commits += done.Commits
-	if out.Counts.add(done.Counts); err != nil {
+	out.Counts.add(done.Counts)
+	if err != nil {
 		return err
 	}
 	if c.ro, err = c.enroll(ctx, false); err != nil || c.ro.paused || !c.previews() {
@@ -157,7 +158,8 @@ func (c *Continuous) Commit(ctx context.Context) (out Outcome, err error) {
 			own[n] = d.slot
 		}
 	}
-	if clear(c.drafts); len(c.lanes) == 0 {
+	clear(c.drafts)
+	if len(c.lanes) == 0 {
 		err = c.restart(ctx, &out)
 		return out, err
 	}

@@ -100,7 +100,8 @@ func (c *courier) deliver(ctx context.Context, d delivery, until time.Time, out 
 			return false, c.interrupt(ctx, d, errors.Join(all, err))
 		}
 		for k, to := range places {
-			if c.errand(to).record(i, results[k], d.now()); results[k] != nil {
+			c.errand(to).record(i, results[k], d.now())
+			if results[k] != nil {
 				failures[to], all = results[k], errors.Join(all, fmt.Errorf("deliver to %s: %w", to, results[k]))
 			}
 		}

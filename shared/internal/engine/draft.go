@@ -130,12 +130,14 @@ func (d *draft) collect(in *intake, batch *record.Batch, label labeler, base uin
 	meta[plan.NowColumn] = value.OfInt(now)
 	for i := got.Repeats; i < len(batch.Records) && in.collector.Size() < d.room; i++ {
 		r := &batch.Records[i]
-		if d.newest = max(d.newest, r.Arrival); r.Skip {
+		d.newest = max(d.newest, r.Arrival)
+		if r.Skip {
 			got.Skipped++
 			continue
 		}
 		arrival := cmp.Or(r.Arrival, now)
-		if meta[plan.ArrivalColumn] = value.OfInt(arrival); labelled {
+		meta[plan.ArrivalColumn] = value.OfInt(arrival)
+		if labelled {
 			partition, position := label(i)
 			meta[plan.PartitionColumn], meta[plan.PositionColumn] = value.OfText(partition), value.OfText(position)
 		}
@@ -148,9 +150,12 @@ func (d *draft) collect(in *intake, batch *record.Batch, label labeler, base uin
 		if err != nil {
 			d.bury(in, r, arrival, err).place(label(i))
 			got.Dead, got.Reason = got.Dead+1, cmp.Or(got.Reason, err.Error())
-		} else if got.Events++; t > watermark.Dawn && t-min(arrival, now) <= maxAhead && !d.of.History {
-			d.greatest, d.heard = max(d.greatest, t), d.clock
-			d.delays.Add(d.greatest - t)
+		} else {
+			got.Events++
+			if t > watermark.Dawn && t-min(arrival, now) <= maxAhead && !d.of.History { // it moves the watermark
+				d.greatest, d.heard = max(d.greatest, t), d.clock
+				d.delays.Add(d.greatest - t)
+			}
 		}
 		if i%flushRecords == flushRecords-1 || in.collector.Pending() > flushValues {
 			in.flush()

@@ -154,7 +154,8 @@ func furthest(heads []*epoch) *epoch {
 		if ep.watermark >= all.watermark {
 			all.watermark, all.ladder, all.delays = ep.watermark, ep.ladder, ep.delays
 		}
-		if all.clock, all.horizon = max(all.clock, ep.clock), max(all.horizon, ep.horizon); !ep.repeating() {
+		all.clock, all.horizon = max(all.clock, ep.clock), max(all.horizon, ep.horizon)
+		if !ep.repeating() {
 			all.target = max(all.target, ep.target)
 		}
 		all.revision = max(all.revision, ep.revision+ep.reserve)

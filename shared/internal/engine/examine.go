@@ -51,7 +51,8 @@ func (x *examination) vitals(ctx context.Context) (*Vitals, error) {
 		return v, nil
 	}
 	v.Ended = slices.ContainsFunc(x.epochs, func(ep *epoch) bool { return ep.ended })
-	if v.Deployed = timeOf(x.deployments[len(x.deployments)-1].clock); x.rescaling() {
+	v.Deployed = timeOf(x.deployments[len(x.deployments)-1].clock)
+	if x.rescaling() {
 		v.Rescaling = x.wanted()
 	}
 	if err := x.each(ctx, len(v.Buckets), func(ctx context.Context, i int) error { return x.bucket(ctx, i, &v.Buckets[i]) }); err != nil {
@@ -113,7 +114,8 @@ func (x *examination) feed(ctx context.Context, n int, f *Feed, active bool) err
 		f.Lag = time.Duration(max(head.clock-head.newest, 0)) * time.Microsecond
 	}
 	source := x.timed(m.Source)
-	if f.Timed = source != nil && !m.History; !f.Timed {
+	f.Timed = source != nil && !m.History
+	if !f.Timed {
 		return nil
 	}
 	// An epoch is not written only to say that a partition has gone idle, so the clock can know better.
@@ -185,7 +187,8 @@ func (x *examination) bucket(ctx context.Context, i int, v *BucketVitals) error 
 	if head.slot() == 0 {
 		return nil
 	}
-	if v.Committed = timeOf(head.clock); last.slot > 0 {
+	v.Committed = timeOf(head.clock)
+	if last.slot > 0 {
 		v.Corrected = timeOf(last.clock)
 	}
 	items, err := b.epochs().tail(ctx, head.slot(), max(examinedEpochs/len(x.writers), 2))

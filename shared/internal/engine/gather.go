@@ -38,7 +38,8 @@ func (t *turn) gather(ctx context.Context) error {
 		if !thorough && t.heads[n] <= at.slot && !t.mustVerify(n) {
 			return nil
 		}
-		if lists[n], err = t.readSegments(ctx, n, at.slot, page); len(lists[n]) == page {
+		lists[n], err = t.readSegments(ctx, n, at.slot, page)
+		if len(lists[n]) == page {
 			t.unread[n] = someLeft
 		} else {
 			t.unread[n] = noneLeft

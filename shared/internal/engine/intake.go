@@ -47,7 +47,8 @@ func (e *Engine) takeIntake(batch *record.Batch) (*intake, error) {
 	e.mu.Unlock()
 	if in == nil {
 		in = &intake{source: source, step: operator.New(e.cfg.Plan), row: make(value.Row, len(source.Read)+plan.MetaColumns)}
-		if in.collector = in.step.NewCollector(source); source.NewEventTime != nil {
+		in.collector = in.step.NewCollector(source)
+		if source.NewEventTime != nil {
 			in.eventTime = source.NewEventTime()
 		}
 	}

@@ -1,10 +1,7 @@
 package engine
 
 import (
-	"bytes"
 	"context"
-	"errors"
-	"slices"
 	"time"
 
 	"github.com/tidemark-stream/tidemark/shared/internal/change"
@@ -45,28 +42,11 @@ func (e *Engine) Late(ctx context.Context, until time.Time) (Outcome, error) {
 	if err != nil || ro.paused {
 		return out, err
 	}
-	for _, b := range e.inTurn(e.buckets(ro), until) {
-		if out.More = out.More || e.past(until) && out.Commits > 0; !out.More {
-			err = errors.Join(err, afresh(func() error {
-				done, err := b.reconcile(ctx, until, &out)
-				out.More = !done && err == nil
-				return err
-			}))
-		}
-	}
+	err = e.eachInTurn(e.buckets(ro), until, &out, func(b bucket) (bool, error) { return b.reconcile(ctx, until, &out) })
 	if err == nil && !out.More && e.cfg.Plan.Pipeline.Late.Policy == pipeline.Reconcile {
 		err = e.drainNotices(ctx, until)
 	}
 	return out, err
-}
-
-// inTurn starts from any of the buckets if time may run out, so that none always comes last.
-func (e *Engine) inTurn(buckets []bucket, until time.Time) []bucket {
-	if until.IsZero() {
-		return buckets
-	}
-	first := e.cfg.Rand() % uint64(len(buckets))
-	return slices.Concat(buckets[first:], buckets[:first])
 }
 
 // reconcile commits and delivers corrections for the epochs that there are when it begins.
@@ -84,7 +64,8 @@ func (b bucket) reconcile(ctx context.Context, until time.Time, out *Outcome) (d
 		if done, err := post.deliver(ctx, delivery{b.corrections(), last.slot, last.clock, &last.outbox}, until, out); err != nil || !done {
 			return false, err
 		}
-		if done = head.lastLate <= last.through; done || worked && b.past(until) {
+		done = head.lastLate <= last.through
+		if done || worked && b.past(until) {
 			return done, post.save(ctx, b.corrections())
 		}
 		if last, err = b.correct(ctx, last, head.lastLate, until, out); err != nil {
@@ -135,7 +116,8 @@ func (b bucket) correct(ctx context.Context, last *correction, goal uint64, unti
 	if err := b.corrections().commit(ctx, next.slot, wire.Marshal(correctionKind, next)); err != nil {
 		return nil, err
 	}
-	if out.committed(box.counts); !r.full() {
+	out.committed(box.counts)
+	if !r.full() {
 		b.reseat(seat{b.name, true}, r)
 	}
 	return next, nil
@@ -164,34 +146,4 @@ func reconcilerBase(manifests []*manifest, through uint64) int {
 		i--
 	}
 	return i
-}
-
-// coalescer keeps only the last change to each row, since a hot window may be late in every epoch.
-type coalescer struct {
-	every   bool // keep them all, for a changelog
-	changes []revised
-	index   map[string]int
-	name    []byte
-}
-
-type revised struct {
-	operator.Change
-	revision uint64
-}
-
-func (co *coalescer) add(c *operator.Change, revision uint64) {
-	kept := revised{*c, revision}
-	kept.Key, kept.Suffix, kept.Row, kept.Before = bytes.Clone(c.Key), bytes.Clone(c.Suffix), bytes.Clone(c.Row), nil
-	if co.every {
-		kept.Before = bytes.Clone(c.Before)
-	} else {
-		co.name = appendName(co.name[:0], c.Name)
-		if i, seen := co.index[string(co.name)]; seen {
-			kept.Existed = co.changes[i].Existed
-			co.changes[i] = kept
-			return
-		}
-		co.index[string(co.name)] = len(co.changes)
-	}
-	co.changes = append(co.changes, kept)
 }

@@ -62,10 +62,12 @@ func (p *packer) turn(ep *epoch, revision func(change.Timing) uint64) operator.T
 }
 
 func (p *packer) publish(c *operator.Change, revision uint64) {
-	if p.counts.Changes++; c.Timing == change.Late {
+	p.counts.Changes++
+	if c.Timing == change.Late {
 		p.counts.Corrections++
 	}
-	if p.chunk.add(c, revision); p.chunk.changes >= p.cfg.Limits.Chunk || len(p.chunk.body) >= chunkBytes {
+	p.chunk.add(c, revision)
+	if p.chunk.changes >= p.cfg.Limits.Chunk || len(p.chunk.body) >= chunkBytes {
 		p.cut()
 	}
 }
@@ -103,14 +105,16 @@ func (p *packer) notify(bucket string, slot uint64) {
 func (p *packer) add(kind wire.Kind, parcel []byte) {
 	p.box.kinds, p.box.fresh = append(p.box.kinds, kind), append(p.box.fresh, parcel)
 	seal := sync.OnceValue(func() []byte { return wire.Seal(make([]byte, 0, len(parcel)/2), kind, parcel) })
-	if p.sealed = append(p.sealed, seal); len(parcel) > largeParcel && p.cfg.Parallel > 1 {
+	p.sealed = append(p.sealed, seal)
+	if len(parcel) > largeParcel && p.cfg.Parallel > 1 {
 		go seal()
 	}
 }
 
 // stow returns the outbox, for an item that is about to be committed in a slot.
 func (p *packer) stow(ctx context.Context, j journal, slot uint64) (outbox, error) {
-	if p.cut(); len(p.dead) > 0 {
+	p.cut()
+	if len(p.dead) > 0 {
 		p.add(deadKind, wire.Pack(nil, &p.dead))
 	}
 	for some := range slices.Chunk(p.routed, routedPerParcel) {

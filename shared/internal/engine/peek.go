@@ -32,7 +32,8 @@ func (b bucket) peek(ctx context.Context, sink change.Sink) error {
 	next, box := r.head.successor(b.now(), 0), b.newPacker()
 	next.marks = b.marksAfter(r.head, r.step.Closes())
 	t := box.turn(next, func(change.Timing) uint64 { return next.revisionOf(change.Late) })
-	if t.Timing = change.Early; b.keys.Has(run.Hash(nil)) {
+	t.Timing = change.Early
+	if b.keys.Has(run.Hash(nil)) {
 		r.step.Unfed(r.state, &t)
 	}
 	p, at := b.cfg.Plan, r.head.fired

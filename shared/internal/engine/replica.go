@@ -125,7 +125,8 @@ func (r *replica) replay(ctx context.Context, epochs []*epoch, f follower) (enou
 			return false, err
 		}
 		r.step.Settle(r.state, ep.settled())
-		if r.head = ep; f.enough != nil && f.enough() {
+		r.head = ep
+		if f.enough != nil && f.enough() {
 			return true, nil
 		}
 	}

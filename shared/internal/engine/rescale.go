@@ -71,7 +71,8 @@ func (e *Engine) beginEra(ctx context.Context, ro *roster, start *epoch, all loc
 	for _, b := range e.bucketsOf(era, count) {
 		var own locations
 		for _, l := range all {
-			if l.Range = l.Range.Intersect(b.keys); !l.Range.Empty() {
+			l.Range = l.Range.Intersect(b.keys)
+			if !l.Range.Empty() {
 				own = append(own, l)
 			}
 		}

@@ -35,7 +35,8 @@ func (d *decision) Fields(c *wire.Codec) {
 		wire.Bool(c, &p.History)
 	})
 	wire.Each(c, &d.listed, func(source *string) { wire.Text(c, source) })
-	if wire.Bool(c, &d.pause, &d.resume); c.Trailing(d.erase) {
+	wire.Bool(c, &d.pause, &d.resume)
+	if c.Trailing(d.erase) {
 		wire.Bool(c, &d.erase)
 	}
 }
@@ -73,7 +74,8 @@ func (ro *roster) clone() *roster {
 }
 
 func (ro *roster) apply(item store.Item, d *decision) {
-	if ro.head = item; len(d.deployment.shape) > 0 {
+	ro.head = item
+	if len(d.deployment.shape) > 0 {
 		if len(ro.deployments) == 0 {
 			ro.began = d.clock
 		}
@@ -90,7 +92,8 @@ func (ro *roster) apply(item store.Item, d *decision) {
 		ro.listed[source] = true
 	}
 	ro.erased = ro.erased || d.erase
-	if ro.paused = d.pause || ro.paused && !d.resume; d.era > 0 {
+	ro.paused = d.pause || ro.paused && !d.resume
+	if d.era > 0 {
 		ro.eras = append(ro.eras, d.era)
 	}
 }

@@ -118,7 +118,8 @@ func (e *Engine) statusAt(ctx context.Context, f *frontier) (*Status, error) {
 		s.PeakStateBytes, committed = s.PeakStateBytes+head.peakBytes, max(committed, head.clock)
 	}
 	for n, head := range f.heads {
-		if s.Partitions = append(s.Partitions, PartitionStatus{f.members[n].Partition, head.cursor}); head.slot > 0 {
+		s.Partitions = append(s.Partitions, PartitionStatus{f.members[n].Partition, head.cursor})
+		if head.slot > 0 {
 			s.Lifecycle, committed = Active, max(committed, head.clock)
 		}
 	}
@@ -131,8 +132,10 @@ func (e *Engine) statusAt(ctx context.Context, f *frontier) (*Status, error) {
 	if err := readNote(ctx, e.cfg.Stores.Log, e.stopNote(), noteKind, &stopped); err != nil || stopped.host == "" {
 		return s, err
 	}
-	if s.Stop = (Stop{timeOf(stopped.clock), stopped.host, stopped.cause}); stopped.clock >= committed {
-		if s.Lifecycle = Terminated; stopped.cause != "" {
+	s.Stop = (Stop{timeOf(stopped.clock), stopped.host, stopped.cause})
+	if stopped.clock >= committed {
+		s.Lifecycle = Terminated
+		if stopped.cause != "" {
 			s.Lifecycle = Failed
 		}
 	}

@@ -70,7 +70,8 @@ func (r *replica) advance(ctx context.Context, ro *roster, o order, out *Outcome
 	if err := t.commit(ctx); err != nil {
 		return false, err
 	}
-	if out.committed(t.out.counts); t.next.backlog && len(t.loads) > 0 {
+	out.committed(t.out.counts)
+	if t.next.backlog && len(t.loads) > 0 {
 		out.Backlog = time.Duration(t.next.clock-t.loads[len(t.loads)-1].clock) * time.Microsecond
 	}
 	return true, nil
@@ -105,7 +106,8 @@ func (t *turn) takeIn() {
 	next := t.next
 	for _, l := range t.loads {
 		next.partitions[l.partition].reached, next.ended = l.reached, false
-		if t.observeDelays(l.segment); t.first() {
+		t.observeDelays(l.segment)
+		if t.first() {
 			t.out.counts.add(Counts{Events: l.events, Skipped: l.skipped})
 			t.out.bury(l.deaths...)
 		}
@@ -118,7 +120,8 @@ func (t *turn) takeIn() {
 			t.out.notify(t.name, next.slot())
 		}
 		t.out.counts.Duplicates += t.step.Duplicates(state, delta)
-		if t.op.Closing = next.watermark; t.previewed == nil {
+		t.op.Closing = next.watermark
+		if t.previewed == nil {
 			t.step.Update(state, delta, &t.op)
 		}
 		t.step.Absorb(t.state, delta)

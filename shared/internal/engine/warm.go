@@ -18,7 +18,8 @@ func (e *Engine) unseat(ctx context.Context, at seat) *replica {
 	e.mu.Lock()
 	defer e.mu.Unlock()
 	r := e.replicas[at]
-	if delete(e.replicas, at); r != nil {
+	delete(e.replicas, at)
+	if r != nil {
 		r.bind(ctx)
 	}
 	return r

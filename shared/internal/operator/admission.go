@@ -40,7 +40,8 @@ func (a *Admission) Section(pane run.Pane, section *run.Section, late func(Verdi
 			return true
 		}
 		placed := run.Placed{Pane: pane, Entry: *e}
-		if a.single(verdict, run.Hash(e.Key), placed, p.first); verdict != OnTime {
+		a.single(verdict, run.Hash(e.Key), placed, p.first)
+		if verdict != OnTime {
 			late(verdict, placed)
 		}
 		return false
@@ -75,7 +76,8 @@ func (a *Admission) single(verdict Verdict, hash uint32, e run.Placed, first int
 	if a.bars(first) {
 		p := a.step.parse(e.Value, e.Pane.Start)
 		p.barrier = a.marks.Watermark
-		if a.packed = p.append(a.packed[:0], e.Pane.Start); p.rank == 0 {
+		a.packed = p.append(a.packed[:0], e.Pane.Start)
+		if p.rank == 0 {
 			a.sub = binary.BigEndian.AppendUint64(a.sub[:0], uint64(p.barrier))
 			e.Sub = a.sub
 		}

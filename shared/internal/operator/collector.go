@@ -192,7 +192,8 @@ func (c *Collector) keepRow(r *row, events, rank uint64, o *Origin) bool {
 
 func (c *Collector) put(pane run.Pane, hash uint32, e run.Entry, behind bool, ordinal uint64, t int64) {
 	const overhead = 32 // of an entry, while it is sorted
-	if c.size += len(e.Key) + len(e.Sub) + len(e.Value) + overhead; !behind {
+	c.size += len(e.Key) + len(e.Sub) + len(e.Value) + overhead
+	if !behind {
 		c.builder.Add(pane, hash, e)
 		return
 	}

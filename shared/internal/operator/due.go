@@ -105,7 +105,8 @@ func (a *agenda) add(pane run.Pane, due []run.Due, limit int) {
 		return sort.Search(len(due), func(i int) bool { return !c.passed(due[i].Time, due[i].Hash) })
 	}
 	due = due[before(a.from):]
-	if due = due[:before(a.to)]; len(due) > limit {
+	due = due[:before(a.to)]
+	if len(due) > limit {
 		due = due[:limit]
 		a.to = Cursor{due[limit-1].Time, uint64(due[limit-1].Hash) + 1}
 	}
@@ -120,7 +121,8 @@ func (a *agenda) add(pane run.Pane, due []run.Due, limit int) {
 // cut draws the end in until about limit items are left.
 func (a *agenda) cut(limit int) {
 	beyond := func(item agendaItem) bool { return !a.to.passed(item.Time, item.Hash) }
-	if a.items = slices.DeleteFunc(a.items, beyond); len(a.items) <= limit {
+	a.items = slices.DeleteFunc(a.items, beyond)
+	if len(a.items) <= limit {
 		return
 	}
 	// An even sample finds the place as well as sorting them all would.

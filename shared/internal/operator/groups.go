@@ -68,7 +68,8 @@ func (c *Collector) group(r *row, events, rank uint64, o *Origin) {
 	if g.slots[i] == 0 {
 		e := group{hash: hash, pane: pane, key: int32(len(g.names)), owner: owner, behind: o.Behind, time: o.Time, rank: rank, first: r.time, last: r.time}
 		g.names = append(g.names, key...)
-		if e.sub = int32(len(g.names)); rank != 0 {
+		e.sub = int32(len(g.names))
+		if rank != 0 {
 			g.names = append(g.names, c.identity...)
 		}
 		e.end = int32(len(g.names))

@@ -82,7 +82,8 @@ func (h *handler) update(state View, d Delta, t *Turn) {
 	finder := run.NewFinder(state...)
 	h.eachKey(state, d, func(hash uint32, key []byte, rows []revision) {
 		// A copy cannot be taken back from a handler, so here the first to come is the one that is kept.
-		if rows = slices.DeleteFunc(rows, func(r revision) bool { return r.existed }); len(rows) == 0 {
+		rows = slices.DeleteFunc(rows, func(r revision) bool { return r.existed })
+		if len(rows) == 0 {
 			return
 		}
 		slices.SortStableFunc(rows, func(a, b revision) int { return cmp.Compare(a.now.time(), b.now.time()) })
@@ -137,7 +138,8 @@ func (h *handler) call(k *keyState, events []process.Event, after int64, t *Turn
 		}
 	}()
 	if err := p.Func(&call); err != nil {
-		if err = fmt.Errorf("handler %s: %w", p.Handler, err); errors.Is(err, process.ErrRetry) {
+		err = fmt.Errorf("handler %s: %w", p.Handler, err)
+		if errors.Is(err, process.ErrRetry) {
 			h.err = err
 			return nil
 		}
@@ -146,7 +148,8 @@ func (h *handler) call(k *keyState, events []process.Event, after int64, t *Turn
 	if len(call.State) > MaxKeyState {
 		return fmt.Errorf("handler %s: the key's state would be %d bytes, and the limit is %d: keep less, or use a finer key", p.Handler, len(call.State), MaxKeyState)
 	}
-	if k.state, k.timeout = call.State, call.Timeout; k.timeout != process.NoTime {
+	k.state, k.timeout = call.State, call.Timeout
+	if k.timeout != process.NoTime {
 		k.timeout = min(max(k.timeout, after+1), forever)
 	}
 	h.emitted = append(h.emitted, call.Emitted...)

@@ -213,14 +213,16 @@ func (j *join) diffPairs(key []byte, timing change.Timing, t *Turn) {
 			for k := range partners {
 				left, right := &rows[i], &partners[k]
 				if side == 1 {
-					if left, right = right, left; left.changed {
+					left, right = right, left
+					if left.changed {
 						continue // done from the left
 					}
 				}
 				j.pair(&j.before, left.version(false), right.version(false), t)
 				j.pair(&j.after, &left.now, &right.now, t)
 				name := j.pairName(key, left, right)
-				if j.publish(name, timing, t); j.overflows(name, t) {
+				j.publish(name, timing, t)
+				if j.overflows(name, t) {
 					return
 				}
 			}
@@ -288,7 +290,8 @@ func (j *join) fire(state *run.Set, from Cursor, to int64, t *Turn) Cursor {
 	due.each(finder, func(hash uint32, entries []run.Placed) {
 		key, side := entries[0].Key, int(entries[0].Pane.Lane)
 		rows := slices.DeleteFunc(j.revise(j.rows[side][:0], entries, nil), func(r revision) bool { return !due.holds(j.closesAt(side, r.now.first), hash) })
-		if j.rows[side] = byTime(rows); len(rows) == 0 {
+		j.rows[side] = byTime(rows)
+		if len(rows) == 0 {
 			return
 		}
 		j.spans = append(j.spans[:0], span{rows[0].now.first + j.lo[side], rows[len(rows)-1].now.first + j.hi[side]})
@@ -312,7 +315,8 @@ func (j *join) fireRow(key []byte, side int, row *revision, t *Turn) {
 		for i := range partners {
 			j.pair(&j.after, &row.now, &partners[i].now, t)
 			name := j.pairName(key, row, &partners[i])
-			if j.publishClosed(name, t); j.overflows(name, t) {
+			j.publishClosed(name, t)
+			if j.overflows(name, t) {
 				return
 			}
 		}

@@ -51,7 +51,8 @@ func (s *Step) Rewriter(lane uint8, stored string) func(dst, value []byte) []byt
 	from := make([]int, len(own)/fieldNameSize)
 	for i := range from {
 		name := own[i*fieldNameSize:][:fieldNameSize]
-		if from[i] = -1; len(places[name]) > 0 {
+		from[i] = -1
+		if len(places[name]) > 0 {
 			from[i], places[name] = places[name][0], places[name][1:]
 		}
 	}

@@ -38,11 +38,13 @@ func (p *partial) appendHead(dst []byte, start int64) []byte {
 		head |= hasRank
 	}
 	if p.timed {
-		if head |= hasTime; p.last != p.first || p.barrier != dawn {
+		head |= hasTime
+		if p.last != p.first || p.barrier != dawn {
 			head |= hasSpan
 		}
 	}
-	if dst = binary.AppendUvarint(dst, head); head&hasRank != 0 {
+	dst = binary.AppendUvarint(dst, head)
+	if head&hasRank != 0 {
 		dst = binary.LittleEndian.AppendUint64(dst, p.rank)
 	}
 	if head&hasTime != 0 {
@@ -212,7 +214,8 @@ func (s *Step) revise(dst []revision, old, fresh []run.Placed) []revision {
 	for len(old) > 0 || len(fresh) > 0 {
 		order := len(fresh) - len(old) // if one has run out, the other comes next
 		if len(old) > 0 && len(fresh) > 0 {
-			if order = old[0].Pane.Compare(fresh[0].Pane); order == 0 {
+			order = old[0].Pane.Compare(fresh[0].Pane)
+			if order == 0 {
 				order = bytes.Compare(old[0].Sub, fresh[0].Sub)
 			}
 		}

@@ -53,7 +53,8 @@ func (p passing) update(state View, d Delta, t *Turn) {
 			if !row.changed {
 				continue
 			}
-			if p.before.absent(); row.existed {
+			p.before.absent()
+			if row.existed {
 				p.row = p.readColumns(p.row[:0], 0, &row.was)
 				p.evaluate(&p.before, p.row, t)
 			}

@@ -108,7 +108,8 @@ func (s *sessions) spread(finder *run.Finder, hash uint32, seed []run.Placed) (f
 	first, last, _ := s.span(seed)
 	s.found = append(s.found[:0], seed...)
 	touches := func(start int64) bool {
-		if s.edge = finder.Find(s.edge[:0], run.Pane{Start: start}, hash, key); len(s.edge) == 0 {
+		s.edge = finder.Find(s.edge[:0], run.Pane{Start: start}, hash, key)
+		if len(s.edge) == 0 {
 			return false
 		}
 		f, l, _ := s.span(s.edge)

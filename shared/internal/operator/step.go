@@ -113,7 +113,8 @@ func New(p *plan.Plan) *Step {
 	case p.Aggregate != nil:
 		w := p.Aggregate.Window
 		s.calls = newCalls(p.Aggregate.Calls)
-		if s.kind = newWindows(s, w); w != nil && w.Gap > 0 {
+		s.kind = newWindows(s, w)
+		if w != nil && w.Gap > 0 {
 			s.kind = &sessions{Step: s, gap: w.Gap}
 		}
 	case p.Join != nil:

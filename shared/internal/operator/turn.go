@@ -63,7 +63,8 @@ func (r *result) fail(err error) { r.present, r.err = false, err }
 
 func (s *Step) evaluate(r *result, row value.Row, t *Turn) {
 	out, keep, err := s.back(row, t.Now)
-	if r.present, r.err = keep && err == nil, err; r.present {
+	r.present, r.err = keep && err == nil, err
+	if r.present {
 		r.packed = value.AppendRow(r.packed[:0], s.plan.Result, out)
 	}
 }

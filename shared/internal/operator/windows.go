@@ -198,7 +198,8 @@ func (w *windows) fire(state *run.Set, from Cursor, to int64, t *Turn) Cursor {
 			w.parts = w.distinct(w.parts[:0], w.scan.Entries)
 			w.window(&w.after, key, start, w.parts, t)
 			w.publishClosed(w.name(key, start), t)
-			if budget--; budget <= 0 && w.scan.Between() {
+			budget--
+			if budget <= 0 && w.scan.Between() {
 				return Cursor{end, uint64(w.scan.Hash) + 1}
 			}
 		}

@@ -60,7 +60,8 @@ func parseBlock(data []byte, f Filter) (*block, error) {
 		if r.Err() != nil || hash < last {
 			return nil, wire.ErrCorrupt
 		}
-		if last = hash; f.Keep.Has(hash) {
+		last = hash
+		if f.Keep.Has(hash) {
 			slots = append(slots, slot{hash, uint32(offset)})
 		} else {
 			changed = true

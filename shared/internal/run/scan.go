@@ -43,7 +43,8 @@ func (s *Scanner) Reset(panes iter.Seq2[Pane, []*Section], from uint32) {
 func (s *Scanner) add(pane Pane, sections []*Section, from uint32) {
 	for _, section := range sections {
 		c := cursor{section: section}
-		if c.seek(from); c.block != nil {
+		c.seek(from)
+		if c.block != nil {
 			s.heap = append(s.heap, uint64(c.at)<<32|uint64(len(s.sources)))
 			s.sources = append(s.sources, source{pane, c})
 		}
@@ -80,8 +81,12 @@ func (s *Scanner) moved() {
 	n := uint32(s.heap[0])
 	if c := &s.sources[n]; c.block != nil {
 		s.heap[0] = uint64(c.at)<<32 | uint64(n)
-	} else if s.heap[0], s.heap = s.heap[len(s.heap)-1], s.heap[:len(s.heap)-1]; len(s.heap) == 0 {
-		return
+	} else { // it has run out, and the last takes its place
+		last := len(s.heap) - 1
+		s.heap[0], s.heap = s.heap[last], s.heap[:last]
+		if last == 0 {
+			return
+		}
 	}
 	s.sink(0)
 }

@@ -34,7 +34,8 @@ func (w *writer) build(fill func()) *Section {
 	s := new(Section)
 	w.flush = func(b *block) { s.append(b.clone()) }
 	fill()
-	if w.finish(); s.entries == 0 {
+	w.finish()
+	if s.entries == 0 {
 		return nil
 	}
 	return s
@@ -58,7 +59,8 @@ type cursor struct {
 
 // step moves to the next entry.
 func (c *cursor) step() {
-	if c.i++; c.i < len(c.block.slots) {
+	c.i++
+	if c.i < len(c.block.slots) {
 		c.at = c.block.slots[c.i].hash
 	} else {
 		c.enter(c.next)
@@ -69,7 +71,8 @@ func (c *cursor) step() {
 func (c *cursor) enter(n int) {
 	refs := c.section.index()
 	for c.i = 0; n < len(refs); n++ {
-		if c.block = refs[n].block; c.block == nil {
+		c.block = refs[n].block
+		if c.block == nil {
 			c.block = c.section.stored.readBlock(refs[n])
 		}
 		if len(c.block.slots) > 0 {
@@ -88,7 +91,8 @@ func (c *cursor) seek(hash uint32) {
 			c.block = nil
 			return
 		}
-		if c.enter(c.next + sort.Search(len(rest), func(i int) bool { return rest[i].last >= hash })); c.block == nil {
+		c.enter(c.next + sort.Search(len(rest), func(i int) bool { return rest[i].last >= hash }))
+		if c.block == nil {
 			return
 		}
 	}

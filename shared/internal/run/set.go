@@ -142,7 +142,8 @@ func (s *Set) Tidy(merge Merger, fanIn int) {
 			base++
 		}
 		from, ok := tier(k.sections[base:], fanIn)
-		if from += base; !ok {
+		from += base
+		if !ok {
 			continue
 		}
 		m := merging{merge: merge, bottom: from == 0 && k.pane.Lane == TombstoneLane}
@@ -150,7 +151,8 @@ func (s *Set) Tidy(merge Merger, fanIn int) {
 		for _, section := range k.sections[from:] {
 			s.memory -= section.memory
 		}
-		if k.sections = slices.Delete(k.sections, from, len(k.sections)); merged != nil {
+		k.sections = slices.Delete(k.sections, from, len(k.sections))
+		if merged != nil {
 			k.sections = append(k.sections, merged)
 			s.memory += merged.memory
 		} else if len(k.sections) == 0 {

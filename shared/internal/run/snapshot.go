@@ -47,7 +47,8 @@ func (sn Snapshot) Write(s *Set) ([]Location, error) {
 		}
 		var l Location
 		m := merging{merge: sn.Merge, bottom: from == 0 && k.pane.Lane == TombstoneLane}
-		if file, l = appendStored(file, func(w *writer) { m.mergeAll(w, k.pane, k.sections[from:]) }); l.Entries == 0 {
+		file, l = appendStored(file, func(w *writer) { m.mergeAll(w, k.pane, k.sections[from:]) })
+		if l.Entries == 0 {
 			continue
 		}
 		l.Pane, l.Range, l.Layout = k.pane, sn.Range, sn.Layout(k.pane.Lane)

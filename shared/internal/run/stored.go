@@ -68,7 +68,8 @@ func (s *stored) readIndex() []blockRef {
 	// Blocks wholly outside the range are left out, and so never read.
 	refs, offset, first := make([]blockRef, 0, len(index)), 0, uint32(0)
 	for _, ref := range index {
-		if ref.offset = offset; int(ref.last>>24) >= s.Range.Lo && int(first>>24) < s.Range.Hi {
+		ref.offset = offset
+		if int(ref.last>>24) >= s.Range.Lo && int(first>>24) < s.Range.Hi {
 			refs = append(refs, ref)
 		}
 		offset, first = offset+ref.size, ref.last
@@ -113,7 +114,8 @@ func appendStored(dst []byte, fill func(*writer)) ([]byte, Location) {
 		l.Entries += len(b.slots)
 	}}
 	fill(&w)
-	if w.finish(); l.Entries > 0 {
+	w.finish()
+	if l.Entries > 0 {
 		blocks := len(dst)
 		dst = wire.Seal(dst, indexKind, wire.Pack(nil, &index))
 		l.Size, l.IndexSize = len(dst)-start, len(dst)-blocks

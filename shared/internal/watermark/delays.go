@@ -69,7 +69,8 @@ func (h Histogram) Total() (total uint64) {
 func (h Histogram) Quantile(share float64) (delay int64) {
 	left := share * float64(h.Total())
 	for top, n := range h.Bins() {
-		if delay, left = top, left-float64(n); left <= 0 {
+		delay, left = top, left-float64(n)
+		if left <= 0 {
 			break
 		}
 	}
@@ -99,7 +100,8 @@ type Recent struct {
 
 // With returns r after more delays, of events up to the given time.
 func (r Recent) With(delays Histogram, greatest int64) Recent {
-	if r.Histogram = slices.Clone(r.Histogram); len(r.Histogram) == 0 {
+	r.Histogram = slices.Clone(r.Histogram)
+	if len(r.Histogram) == 0 {
 		r.aged = greatest
 	}
 	for ; greatest-r.aged >= halfLife; r.aged += halfLife {

@@ -35,7 +35,8 @@ func Combine(holders []Holder, now int64, drift bool) (firm, reach int64) {
 	if now < quietFrom {
 		return firm, reach
 	}
-	if reach = greatest; drift && greatest > Dawn {
+	reach = greatest
+	if drift && greatest > Dawn {
 		reach += now - quietFrom
 	}
 	for _, h := range holders {

@@ -42,7 +42,8 @@ func (d *dealer) deal(batch record.Batch) []record.Batch {
 		d.hands[i] = append(d.hands[i], r)
 	}
 	for i, shard := range shardsOf(batch.Partition, len(d.hands)) {
-		if batch.Partition, batch.Records = shard, d.hands[i]; len(batch.Records) > 0 {
+		batch.Partition, batch.Records = shard, d.hands[i]
+		if len(batch.Records) > 0 {
 			d.dealt = append(d.dealt, batch)
 		}
 	}

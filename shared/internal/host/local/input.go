@@ -85,7 +85,8 @@ func (l Ledger) Cursor(ctx context.Context, p record.Partition) (engine.Cursor, 
 	}
 	// A pipe that brings the same records again is read from the least cursor. One that brings
 	// others numbers them on from the bookmark, which must lie past every shard's records.
-	if greatest.Position = least.Position; least.Records == 0 {
+	greatest.Position = least.Position
+	if least.Records == 0 {
 		greatest.Position.N = -1
 	}
 	return greatest, nil

@@ -76,9 +76,13 @@ func earliest(ctx context.Context, readers []*reader) (*reader, error) {
 		var name string
 		if files, ok := r.Reader.(filed); ok && !r.ended {
 			var err error
-			if name, err = files.Upcoming(ctx); ctx.Err() != nil {
+			name, err = files.Upcoming(ctx)
+			switch {
+			case ctx.Err() != nil:
 				return nil, nil
-			} else if r.ended = errors.Is(err, io.EOF); err != nil && !r.ended {
+			case errors.Is(err, io.EOF):
+				r.ended = true
+			case err != nil:
 				return nil, err
 			}
 		}

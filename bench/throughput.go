@@ -16,6 +16,7 @@ type job struct {
 	*workload.Workload
 	*input
 	onDisk bool // with --state
+	env    []string
 }
 
 func (b *bench) runJob(ctx context.Context, j job, stdout *os.File, flags ...string) (usage, error) {
@@ -28,7 +29,7 @@ func (b *bench) runJob(ctx context.Context, j job, stdout *os.File, flags ...str
 	if err != nil {
 		return usage{}, err
 	}
-	if stdout != nil {
+	if cmd.Env = append(cmd.Environ(), j.env...); stdout != nil {
 		cmd.Stdout = stdout
 	}
 	return execute(cmd)
@@ -144,7 +145,7 @@ func (b *bench) tenTimes(ctx context.Context) error {
 		return err
 	}
 	w := workload.ByType
-	runs, err := b.time(ctx, job{w, small, false}, job{w, large, false}, job{w, small, true}, job{w, large, true})
+	runs, err := b.time(ctx, job{w, small, false, nil}, job{w, large, false, nil}, job{w, small, true, nil}, job{w, large, true, nil})
 	if err != nil {
 		return err
 	}
@@ -153,6 +154,15 @@ func (b *bench) tenTimes(ctx context.Context) error {
 	b.judge(what, fmt.Sprintf("%.1f× the time", ratio), "11×", ratio <= 11)
 	before, after := median(runs[2], usage.megabytes), median(runs[3], usage.megabytes)
 	b.judge("The same with `--state`", fmt.Sprintf("%.0f MB, then %.0f MB", before, after), "no more memory", before > 0 && after <= before)
+
+	// The command lets garbage gather before it collects, and a short run ends sooner. Go's own setting shows what is kept.
+	var kept [2]usage
+	for i, in := range []*input{small, large} {
+		if kept[i], err = b.runJob(ctx, job{w, in, true, []string{"GOGC=100"}}, nil, "--format", "none"); err != nil {
+			return err
+		}
+	}
+	b.note("The same with `GOGC=100`", fmt.Sprintf("%.0f MB, then %.0f MB", kept[0].megabytes(), kept[1].megabytes()))
 	return nil
 }
 

@@ -36,7 +36,7 @@ type topic struct {
 	brokers []string
 }
 
-func (t *topic) fetch(ctx context.Context) ([]*kgo.Record, bool, error) {
+func (t *topic) Fetch(ctx context.Context) ([]*kgo.Record, bool, error) {
 	brief, cancel := context.WithTimeout(ctx, 20*time.Millisecond)
 	defer cancel()
 	fetches := t.client.PollFetches(brief)
@@ -47,7 +47,7 @@ func (t *topic) fetch(ctx context.Context) ([]*kgo.Record, bool, error) {
 	return nil, false, fetches.Err()
 }
 
-func (t *topic) size(r *kgo.Record) int {
+func (t *topic) Size(r *kgo.Record) int {
 	const fixed = 200
 	size := fixed + len(r.Topic) + base64.StdEncoding.EncodedLen(len(r.Key)+len(r.Value))
 	for _, header := range r.Headers {
@@ -56,7 +56,7 @@ func (t *topic) size(r *kgo.Record) int {
 	return size
 }
 
-func (t *topic) event(records []*kgo.Record) any {
+func (t *topic) Event(records []*kgo.Record) any {
 	event := events.KafkaEvent{EventSource: "SelfManagedKafka", BootstrapServers: strings.Join(t.brokers, ","), Records: map[string][]events.KafkaRecord{}}
 	for _, r := range records {
 		record := events.KafkaRecord{

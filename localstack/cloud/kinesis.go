@@ -71,7 +71,7 @@ func (s *shard) seek(ctx context.Context) error {
 	return err
 }
 
-func (s *shard) fetch(ctx context.Context) ([]types.Record, bool, error) {
+func (s *shard) Fetch(ctx context.Context) ([]types.Record, bool, error) {
 	if s.iterator == nil {
 		if err := s.seek(ctx); err != nil {
 			return nil, false, err
@@ -90,12 +90,12 @@ func (s *shard) fetch(ctx context.Context) ([]types.Record, bool, error) {
 	return out.Records, s.iterator == nil, nil
 }
 
-func (s *shard) size(r types.Record) int {
+func (s *shard) Size(r types.Record) int {
 	const fixed = 550
 	return fixed + len(s.mapping.EventSourceArn) + len(aws.ToString(r.PartitionKey)) + base64.StdEncoding.EncodedLen(len(r.Data))
 }
 
-func (s *shard) event(records []types.Record) any {
+func (s *shard) Event(records []types.Record) any {
 	var event events.KinesisEvent
 	for _, r := range records {
 		event.Records = append(event.Records, events.KinesisEventRecord{

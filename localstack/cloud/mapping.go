@@ -77,11 +77,11 @@ const (
 
 // feed is an ordered source of records: a shard, or the partitions of a topic.
 type feed[R any] interface {
-	// fetch returns the next records without waiting long, and whether there will never be more.
-	fetch(ctx context.Context) (records []R, ended bool, err error)
-	// size is about what a record adds to an event, and no less.
-	size(R) int
-	event([]R) any
+	// Fetch returns the next records without waiting long, and whether there will never be more.
+	Fetch(ctx context.Context) (records []R, ended bool, err error)
+	// Size is about what a record adds to an event, and no less.
+	Size(R) int
+	Event([]R) any
 }
 
 // pump invokes a mapping's function with a feed's records, in order, until it has taken them all or the context ends.
@@ -95,7 +95,7 @@ func pump[R any](ctx context.Context, m *mapping, source feed[R]) {
 	for ctx.Err() == nil && (!ended || len(waiting) > 0) {
 		closes := time.Now().Add(time.Duration(m.MaximumBatchingWindowInSeconds) * time.Second)
 		for !full() && ctx.Err() == nil {
-			records, last, err := source.fetch(ctx)
+			records, last, err := source.Fetch(ctx)
 			if m.failed(ctx, err) {
 				continue
 			}
@@ -108,7 +108,7 @@ func pump[R any](ctx context.Context, m *mapping, source feed[R]) {
 				break
 			}
 		}
-		if n := fitting(m, source, waiting); n > 0 && !m.failed(ctx, m.invoke(ctx, source.event(waiting[:n]))) {
+		if n := fitting(m, source, waiting); n > 0 && !m.failed(ctx, m.invoke(ctx, source.Event(waiting[:n]))) {
 			waiting = waiting[n:]
 		}
 	}
@@ -120,7 +120,7 @@ func (m *mapping) batchSize() int { return cmp.Or(m.BatchSize, 100) }
 func fitting[R any](m *mapping, source feed[R], records []R) int {
 	n, size := min(len(records), m.batchSize()), 0
 	for i, record := range records[:n] {
-		if size += source.size(record); size > maxPayload && i > 0 {
+		if size += source.Size(record); size > maxPayload && i > 0 {
 			return i
 		}
 	}

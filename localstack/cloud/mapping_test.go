@@ -13,14 +13,14 @@ import (
 // arrivals is a feed that gives one of its lists at each poll. A record is its own size, in MB.
 type arrivals [][]int
 
-func (a *arrivals) fetch(context.Context) ([]int, bool, error) {
+func (a *arrivals) Fetch(context.Context) ([]int, bool, error) {
 	next := (*a)[0]
 	*a = (*a)[1:]
 	return next, len(*a) == 0, nil
 }
 
-func (*arrivals) size(record int) int     { return record << 20 }
-func (*arrivals) event(records []int) any { return records }
+func (*arrivals) Size(record int) int     { return record << 20 }
+func (*arrivals) Event(records []int) any { return records }
 
 func TestPump(t *testing.T) {
 	for _, c := range []struct {

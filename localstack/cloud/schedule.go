@@ -19,10 +19,10 @@ type ruleProperties struct {
 
 func parseRate(expression string) (time.Duration, error) {
 	units := map[string]time.Duration{"minute": time.Minute, "hour": time.Hour, "day": 24 * time.Hour}
-	var n time.Duration
+	var n int64
 	var unit string
 	if _, err := fmt.Sscanf(expression, "rate(%d %s", &n, &unit); err == nil {
-		if rate := n * units[strings.TrimRight(unit, "s)")]; rate > 0 {
+		if rate := time.Duration(n) * units[strings.TrimRight(unit, "s)")]; rate > 0 {
 			return rate, nil
 		}
 	}

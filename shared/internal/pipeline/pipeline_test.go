@@ -165,7 +165,7 @@ func unmark(marked string) (text []byte, place string) {
 func TestMistakes(t *testing.T) {
 	const source = "query: q\nsources:\n  events:\n"
 	for marked, want := range map[string]string{
-		minimal + "^ouput: append":                               `unknown key "ouput" in the pipeline; did you mean "output"?`,
+		minimal + "^outpat: append":                              `unknown key "outpat" in the pipeline; did you mean "output"?`,
 		minimal + "^late.policy: drop":                           "under it, indented",
 		minimal + "^watermark: 1m":                               "key of a source",
 		minimal + "^query: again":                                "query is there twice",

@@ -11,9 +11,7 @@ import (
 	"fmt"
 	"io"
 	"log"
-	"maps"
 	"os"
-	"slices"
 	"sync"
 	"time"
 
@@ -92,9 +90,6 @@ func Deploy(ctx context.Context, config Config) (_ *Stack, err error) {
 	}
 	return s, nil
 }
-
-// Functions returns the logical ids of the functions.
-func (s *Stack) Functions() []string { return slices.Sorted(maps.Keys(s.functions)) }
 
 // Kill kills every running bootstrap of a function, as a crash would, and returns how many there were.
 func (s *Stack) Kill(function string) int {

@@ -43,7 +43,7 @@ var aliases = map[string]string{
 	"mean": "avg", "every": "bool_and", "any": "bool_or", "some": "bool_or",
 	"first_value": "first", "last_value": "last", "any_value": "first",
 	"std": "stddev_samp", "stddev": "stddev_samp", "variance": "var_samp",
-	"array_agg": "collect_list", "approx_percentile": "percentile_approx",
+	"array_agg": "collect_list", "string_agg": "listagg", "approx_percentile": "percentile_approx",
 }
 
 var functions = map[string]function{
@@ -82,6 +82,7 @@ var functions = map[string]function{
 
 	"collect_list": unary(bindCollectList),
 	"collect_set":  idempotent(unary(bindCollectSet)),
+	"listagg":      {usage: "x[, delimiter]", min: 1, max: 2, bind: bindListAgg},
 	"mode":         {usage: "x[, deterministic]", min: 1, max: 2, bind: bindMode},
 	"median":       unary(bindMedian),
 	"percentile":   pair("x, percentage", bindPercentile),

@@ -2,6 +2,8 @@ package aggregate
 
 import (
 	"errors"
+	"fmt"
+	"strings"
 
 	"github.com/tidemark-stream/tidemark/shared/internal/value"
 	"github.com/tidemark-stream/tidemark/shared/internal/wire"
@@ -109,6 +111,45 @@ func (c *collect) fitsWithRepeats() bool {
 		}
 	}
 	return true
+}
+
+func bindListAgg(args []Arg) (Func, error) {
+	if holds(args[0].Type, value.Binary, value.Array, value.Map, value.Struct) {
+		return Func{}, fmt.Errorf("needs a string, not %s", args[0].Type)
+	}
+	var delimiter string
+	if len(args) == 2 {
+		if !args[1].Constant || !castsTo(args[1].Type) {
+			return Func{}, errors.New("needs a constant string as its delimiter")
+		}
+		if !args[1].Value.IsNull() {
+			delimiter = args[1].Value.Text()
+		}
+	}
+	empty := bag{types: []value.Type{value.Of(value.String)}, counted: true, exact: true}
+	return Func{Result: empty.types[0], Inputs: empty.types, State: empty.state(), New: func() Accumulator {
+		return &listAgg{collect: collect{bag: empty}, delimiter: delimiter}
+	}}, nil
+}
+
+// listAgg joins the collected strings.
+type listAgg struct {
+	collect
+	delimiter string
+}
+
+func (l *listAgg) Result() (value.Value, error) {
+	if _, err := l.collect.Result(); err != nil || len(l.items) == 0 {
+		return value.Null, err
+	}
+	if len(l.items)*len(l.delimiter) > MaxHeld {
+		return value.Null, errTooLarge
+	}
+	texts := make([]string, len(l.items))
+	for i, item := range l.items {
+		texts[i] = item.Text()
+	}
+	return value.OfText(strings.Join(texts, l.delimiter)), nil
 }
 
 func bindMode(args []Arg) (Func, error) {

@@ -121,7 +121,22 @@ func Call(name string, arguments ...*Expr) (*Expr, error) {
 	return node(f.names()[0], c.typ, build, c.args...).shownAs(c.shown), nil
 }
 
+// absent has the functions of Spark that are left out, with what to write in their place.
+var absent = []struct{ names, instead string }{
+	{"to_char to_varchar", "use date_format for a time, and format_number or format_string for a number"},
+	{"to_number try_to_number", "use a cast, after replace or regexp_replace"},
+	{"to_csv", "use concat_ws or to_json"},
+	{"parse_json try_parse_json variant_get try_variant_get", "use from_json or get_json_object"},
+	{"input_file_name", "use the columns _partition and _position"},
+	{"sentences", "use split or regexp_extract_all"},
+}
+
 func unknownFunction(name string) error {
+	for _, a := range absent {
+		if slices.Contains(strings.Fields(a.names), name) {
+			return fmt.Errorf("%s is not supported: %s", name, a.instead)
+		}
+	}
 	switch name {
 	case "rand", "randn", "random", "randstr", "uniform", "uuid", "shuffle", "monotonically_increasing_id":
 		return fmt.Errorf("%s is not supported: a retry would give another value, and results must not depend on retries; "+

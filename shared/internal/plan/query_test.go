@@ -82,6 +82,8 @@ var results = []struct{ query, want string }{
 	{"SELECT who.home.city, count(*) FROM events GROUP BY who", "Oslo 1; - 3"},
 	{"SELECT sum(4 DIV n) FILTER (WHERE n > 0), count(DISTINCT kind) FROM events", "7 2"},
 	{"SELECT first(n), last(id), last(id) IGNORE NULLS AS l FROM events", "1 - c"},
+	{"SELECT listagg(id, ','), string_agg(n), listagg(DISTINCT n > 0, '/'), listagg(id) FILTER (WHERE n > 9) FROM events", "a,b,c 0124 false/true -"},
+	{"SELECT array_join(collect_list(struct(n, id)).id, ',') FROM events", "b,a,c"},
 	{"SELECT percentile_cont(0.25) WITHIN GROUP (ORDER BY n), percentile_cont(0.25) WITHIN GROUP (ORDER BY n DESC) FROM events", "0.75 2.5"},
 	{"SELECT DISTINCT kind FROM events", "view; buy"},
 	{"SELECT window.*, window_time(window), count(*) FROM events GROUP BY window(ts, '2 minutes')", "0 120 119.999999 3; 120 240 239.999999 1"},

@@ -20,6 +20,8 @@ func TestRefusedQueries(t *testing.T) {
 		"SELECT id FROM ^event":                                                   `did you mean "events"?`,
 		"SELECT ^uper(id) FROM events":                                            `did you mean "upper"?`,
 		"SELECT kind, ^summ(n) FROM events GROUP BY kind":                         `did you mean "sum"?`,
+		"SELECT ^to_char(ts, 'y') FROM events":                                    "use date_format",
+		"SELECT ^listagg(id, kind) FROM events":                                   "constant string",
 		"SELECT ^cont(*) FROM events":                                             `did you mean "count"?`,
 		windowed + "^windw(ts, '1 minute')":                                       `did you mean "window"?`,
 		"SELECT ^window.start FROM events":                                        "GROUP BY window(…)",

@@ -80,7 +80,7 @@ func (s scope) setting(text string) (*expr.Expr, error) {
 func (c *compiler) bindEventTime(r *relation) error {
 	written, err := c.scope("event_time", r).setting(r.source.EventTime)
 	if err != nil {
-		return err
+		return fmt.Errorf("%w (it is read before the query, and so cannot use its aliases; it can be an expression)", err)
 	}
 	r.time = &eventTime{written: written}
 	t := written.Type()

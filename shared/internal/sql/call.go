@@ -37,7 +37,8 @@ func (p *parser) call() *Call {
 // withinGroup parses the standard's spelling of percentile(x, p).
 func (p *parser) withinGroup(call *Call) {
 	if call.Name != "percentile_cont" || len(call.Args) != 1 {
-		p.failf(call, "WITHIN GROUP is supported only for percentile_cont: use percentile_approx(value, fraction), or array_join(collect_list(value), separator)")
+		p.failf(call, "WITHIN GROUP is supported only for percentile_cont: "+
+			"use percentile_approx(x, fraction), or for a list in order of t, array_join(collect_list(struct(t, x)).x, delimiter)")
 		return
 	}
 	p.expect("(")

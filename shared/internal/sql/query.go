@@ -14,7 +14,7 @@ func Parse(text string) (*Select, error) {
 }
 
 const (
-	noOrder  = "a stream has no end to sort at; sort where the results are read"
+	noOrder  = "sinks get changes, which have no order; sort where the results are read. `run` prints its table by time, then key"
 	noSetOps = "write a join, or EXISTS or NOT EXISTS"
 	noGroups = "run a pipeline for each grouping, or add up the finest one where the results are read"
 )

@@ -35,6 +35,23 @@ func TestTheLimitOnDeadLetters(t *testing.T) {
 	w.try(append(run, "0", "--lockstep")...).exits(1).prints()
 }
 
+func TestAFieldThatNoStructHasIsNamed(t *testing.T) {
+	t.Parallel()
+	w := newWorkspace(t)
+	w.write("p.yaml",
+		"sources:",
+		"  events:",
+		"    schema: geo STRUCT<city STRING, zip STRING>, items ARRAY<STRUCT<price STRUCT<cents INT>>>, gift STRUCT<note STRING>",
+		"query: SELECT * FROM events")
+	w.write("in.jsonl", `{"geo":{"citty":"Oslo"},"items":[{"price":{"cent":1}}],"gift":null}`, `{"geo":{"zip":null}}`)
+	got := w.tidemark("run", "p.yaml", "--input", "in.jsonl", "--batch-size", "1", "--lockstep").says(
+		`the field "geo.city", so it is always null; did you mean "citty"?`,
+		`the field "items.price.cents", so it is always null; did you mean "cent"?`)
+	if n := strings.Count(got.stderr, "warning:"); n != 2 {
+		t.Errorf("%d warnings:\n%s", n, got.stderr)
+	}
+}
+
 func TestInputThatIsMisreadIsNamed(t *testing.T) {
 	for name, c := range map[string]struct {
 		lines  []string

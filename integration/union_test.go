@@ -48,6 +48,7 @@ func TestAWindowOverTwoSourcesClosesAndIsCorrected(t *testing.T) {
 	w.write("refunds/3.jsonl", at("given", 3, 4))
 	run := strings.Fields("run p.yaml --input orders=orders --input refunds=refunds --lockstep --keep-open --report report.json")
 	w.try(run...).exits(2).says("make `event_time` and the window agree")
+	w.tidemark(append(run, "--set", "output=update")...).says("warning: no window will close", "window agree")
 
 	// The slower source holds the second minute open.
 	w.tidemark(append(run, "--set", "sources.refunds.event_time=timestamp_seconds(given)")...).prints(`{"minute":0,"net":95}`)

@@ -28,7 +28,7 @@ func (a *app) check(p *pipeline.Pipeline) (*plan.Plan, error) {
 
 // compile compiles a pipeline and reads its tables.
 func (a *app) compile(ctx context.Context, p *pipeline.Pipeline, config awsConfig) (*plan.Plan, error) {
-	return plan.Compile(p, plan.Env{Handlers: a.handlers, Table: func(t pipeline.Table) ([]value.Row, error) {
+	compiled, err := plan.Compile(p, plan.Env{Handlers: a.handlers, Table: func(t pipeline.Table) ([]value.Row, error) {
 		file, err := openTable(ctx, p, t.Path, config)
 		if err != nil {
 			return nil, err
@@ -40,6 +40,10 @@ func (a *app) compile(ctx context.Context, p *pipeline.Pipeline, config awsConfi
 		}
 		return rows, err
 	}})
+	if err == nil && compiled.Warning() != "" {
+		a.stderr.warnf("%s", compiled.Warning())
+	}
+	return compiled, err
 }
 
 func openTable(ctx context.Context, p *pipeline.Pipeline, path string, config awsConfig) (io.ReadCloser, error) {

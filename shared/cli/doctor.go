@@ -1,8 +1,11 @@
 package cli
 
 import (
+	"cmp"
 	"fmt"
+	"maps"
 	"slices"
+	"strings"
 	"sync"
 	"sync/atomic"
 	"time"
@@ -12,6 +15,7 @@ import (
 	"github.com/tidemark-stream/tidemark/shared/internal/plan"
 	"github.com/tidemark-stream/tidemark/shared/internal/record"
 	"github.com/tidemark-stream/tidemark/shared/internal/suggest"
+	"github.com/tidemark-stream/tidemark/shared/internal/value"
 )
 
 // A run that goes on for so long gets its warnings then, and not only at its end.
@@ -29,18 +33,16 @@ type doctor struct {
 // patient is what has been seen of one source.
 type patient struct {
 	*plan.Source
-	since        time.Time // of its first record
-	events, dead int
-	reason       string   // of the first dead letter
-	seen         []bool   // by column of Read
-	fields       []string // that its first records have; looked up only if a column is missing there
-	examined     bool
+	since           time.Time    // of its first record
+	engine.Ingested              // in all
+	found           value.Schema // of its first records; inferred only if something is missing there
+	examined        bool
 }
 
 func newDoctor(p *plan.Plan, stderr *notices) *doctor {
 	d := &doctor{stderr: stderr}
 	for _, source := range p.Sources {
-		d.sources = append(d.sources, &patient{Source: source, seen: make([]bool, len(source.Read))})
+		d.sources = append(d.sources, &patient{Source: source, Ingested: engine.Ingested{Seen: make([]bool, len(source.Read))}})
 	}
 	return d
 }
@@ -56,26 +58,20 @@ func (d *doctor) observe(batch *record.Batch, got engine.Ingested) {
 		if s.Name != batch.Partition.Source || s.examined {
 			continue
 		}
-		s.events, s.dead = s.events+got.Events, s.dead+got.Dead
-		if s.reason == "" {
-			s.reason = got.Reason
-		}
-		for i, seen := range got.Seen[:min(len(got.Seen), len(s.seen))] {
-			s.seen[i] = s.seen[i] || seen
-		}
+		s.Add(got)
 		if s.since.IsZero() {
 			s.since = time.Now()
-			if slices.Contains(s.seen, false) {
-				s.fields = fieldsOf(*batch, s.Source)
+			if slices.Contains(s.Seen, false) || len(s.missingFields()) > 0 {
+				s.found = schemaOfBatch(*batch, s.Source)
 			}
 		}
-		if time.Since(s.since) > examineAfter && s.events+s.dead >= 10 {
+		if time.Since(s.since) > examineAfter && s.Events+s.Dead >= 10 {
 			d.examine(s, " so far")
 		}
 	}
 }
 
-func fieldsOf(batch record.Batch, source *plan.Source) []string {
+func schemaOfBatch(batch record.Batch, source *plan.Source) value.Schema {
 	batch.Records = batch.Records[:min(len(batch.Records), 100)]
 	if batch.Format == "" {
 		batch.Format = source.Format
@@ -84,7 +80,32 @@ func fieldsOf(batch record.Batch, source *plan.Source) []string {
 	if err != nil {
 		return nil // the dead letters say why
 	}
-	return inferred.Schema.Names()
+	return inferred.Schema
+}
+
+func (s *patient) missingFields() []string {
+	return slices.DeleteFunc(slices.Sorted(maps.Keys(s.SeenFields)), func(path string) bool { return s.SeenFields[path] })
+}
+
+// spare returns the names that the records have and the schema lacks, in the struct that a path of names leads to.
+func (s *patient) spare(path ...string) []string {
+	declared, found := s.Schema, s.found
+	for _, name := range path {
+		declared, found = fieldsWithin(declared, name), fieldsWithin(found, name)
+	}
+	return slices.DeleteFunc(found.Names(), func(name string) bool { return declared.Index(name) >= 0 })
+}
+
+func fieldsWithin(schema value.Schema, name string) value.Schema {
+	i := schema.Index(name)
+	if i < 0 {
+		return nil
+	}
+	t := &schema[i].Type
+	for t.Elem != nil {
+		t = t.Elem
+	}
+	return t.Fields
 }
 
 // conclude gives the warnings that are still due.
@@ -99,24 +120,32 @@ func (d *doctor) conclude() {
 }
 
 func (d *doctor) examine(s *patient, soFar string) {
-	spare := slices.DeleteFunc(slices.Clone(s.fields), func(name string) bool { return s.Schema.Index(name) >= 0 })
+	const checkSchema = "; check the schema against `tidemark infer`"
+	spare := s.spare()
 	for i, column := range s.Read {
-		if s.seen[i] || s.events == 0 && s.fields == nil { // then no record was understood at all
+		if s.Seen[i] || s.Events == 0 && len(s.found) == 0 { // then no record was understood at all
 			continue
 		}
 		hint := suggest.Hint(column.Name, spare)
-		if _, near := suggest.Nearest(column.Name, spare); !near && len(spare) > 0 && !slices.Contains(s.seen, true) {
+		if _, near := suggest.Nearest(column.Name, spare); !near && len(spare) > 0 && !slices.Contains(s.Seen, true) {
 			hint = fmt.Sprintf("; nor any other of the schema. If the events lie within a field such as %q, "+
 				"declare that as a STRUCT, or as an ARRAY to explode: `tidemark infer` shows how", spare[len(spare)-1])
 		} else if hint == "" {
-			hint = "; check the schema against `tidemark infer`"
+			hint = checkSchema
 		}
 		d.stderr.warnf("no record of %s%s has the column %q, so it is always null%s", s.Name, soFar, column.Name, hint)
 		s.examined = true
 	}
-	if s.dead > s.events {
+	for _, path := range s.missingFields() {
+		names := strings.Split(path, ".")
+		last := len(names) - 1
+		hint := cmp.Or(suggest.Hint(names[last], s.spare(names[:last]...)), checkSchema)
+		d.stderr.warnf("no record of %s%s has the field %q, so it is always null%s", s.Name, soFar, path, hint)
+		s.examined = true
+	}
+	if s.Dead > s.Events {
 		d.stderr.warnf("most records of %s%s are dead letters (%s of %s). The first: %s. %s",
-			s.Name, soFar, count(s.dead), count(s.dead+s.events), s.reason, s.likelyCause())
+			s.Name, soFar, count(s.Dead), count(s.Dead+s.Events), s.Reason, s.likelyCause())
 		s.examined = true
 	}
 }
@@ -125,9 +154,9 @@ func (s *patient) likelyCause() string {
 	key := "sources." + s.Name
 	column := s.Read.Index(s.EventTime)
 	switch {
-	case !slices.Contains(s.seen, true) && len(s.fields) == 0:
+	case !slices.Contains(s.Seen, true) && len(s.found) == 0:
 		return fmt.Sprintf("Probably the input has another format: set %s.format to json, csv or text", key)
-	case column >= 0 && !s.seen[column]:
+	case column >= 0 && !s.Seen[column]:
 		return fmt.Sprintf("Probably the event time has another name: check %s.event_time and the schema", key)
 	default:
 		return fmt.Sprintf("Probably a column has another type, or times another layout: compare %s.schema with `tidemark infer`, or set time_format", key)

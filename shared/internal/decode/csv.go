@@ -76,7 +76,10 @@ func (c *csvRows) decode(row value.Row, data []byte) error {
 		}
 	}
 	// Cells may have moved to other columns, so none can be trusted.
-	if excess || n < c.least {
+	if n < c.least {
+		return fmt.Errorf("the row has %d cells for %d columns: an empty cell needs its delimiter, and one that holds a line break needs quotes", n, len(c.fieldOf))
+	}
+	if excess {
 		return fmt.Errorf("the row has %d cells for %d columns: a cell that holds the delimiter %q needs quotes", n, len(c.fieldOf), c.delimiter)
 	}
 	return first

@@ -107,6 +107,17 @@ func (d *Decoder) Reset() {
 // Seen says for each column of Read whether any record had it, if only as a null.
 func (d *Decoder) Seen() []bool { return d.seen }
 
+// SeenFields says the same of the fields within JSON structs, by their dotted paths.
+// It leaves out the fields of a struct that no record had.
+func (d *Decoder) SeenFields() map[string]bool {
+	if d.root == nil {
+		return nil
+	}
+	seen := map[string]bool{}
+	d.root.noteFields("", seen)
+	return seen
+}
+
 // Unmatched returns the first names that records had and the schema lacks. The nearest of them
 // is the likely spelling of a column that was never seen.
 func (d *Decoder) Unmatched() []string { return d.unmatched }

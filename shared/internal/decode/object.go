@@ -85,6 +85,24 @@ func newObject(fields value.Schema) *object {
 	return o
 }
 
+// noteFields adds the fields of the structs below o, also of those in arrays and maps.
+func (o *object) noteFields(prefix string, seen map[string]bool) {
+	for i := range o.nodes {
+		n := &o.nodes[i]
+		for n.elem != nil {
+			n = n.elem
+		}
+		if n.object == nil || n.object.serial == 0 {
+			continue
+		}
+		path := prefix + o.fields[i].Name + "."
+		for f, field := range n.object.fields {
+			seen[path+field.Name] = n.object.seen[f]
+		}
+		n.object.noteFields(path, seen)
+	}
+}
+
 var byteOrderMark = []byte("\ufeff")
 
 func (d *Decoder) jsonRecord(row value.Row, data []byte) error {

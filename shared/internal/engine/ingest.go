@@ -18,6 +18,26 @@ type Ingested struct {
 	Reason                string // of the first dead letter
 	// Seen says for each column of the source's Read whether a record had it.
 	Seen []bool
+	// SeenFields says the same of the fields of structs, by path.
+	SeenFields map[string]bool
+}
+
+// Add counts in what a later call added. It leaves Repeats, which depend on how the calls overlap.
+func (in *Ingested) Add(more Ingested) {
+	in.Events, in.Skipped, in.Dead = in.Events+more.Events, in.Skipped+more.Skipped, in.Dead+more.Dead
+	in.Reason = cmp.Or(in.Reason, more.Reason)
+	for len(in.Seen) < len(more.Seen) {
+		in.Seen = append(in.Seen, false)
+	}
+	for i, seen := range more.Seen {
+		in.Seen[i] = in.Seen[i] || seen
+	}
+	for path, seen := range more.SeenFields {
+		if in.SeenFields == nil {
+			in.SeenFields = map[string]bool{}
+		}
+		in.SeenFields[path] = in.SeenFields[path] || seen
+	}
 }
 
 // records returns how many of the batch's records are accounted for.
@@ -37,11 +57,7 @@ func (e *Engine) ingest(ctx context.Context, batch *record.Batch, label labeler)
 			return Ingested{}, err
 		}
 		total.Repeats += got.Repeats - total.records() // what another instance has taken meanwhile
-		total.Events, total.Skipped, total.Dead = total.Events+got.Events, total.Skipped+got.Skipped, total.Dead+got.Dead
-		total.Reason = cmp.Or(total.Reason, got.Reason)
-		for i := range got.Seen {
-			total.Seen[i] = total.Seen[i] || got.Seen[i]
-		}
+		total.Add(got)
 	}
 	return total, err
 }

@@ -17,6 +17,15 @@ type notes struct {
 	open    string       // why the window never closes, if it does not
 }
 
+// Warning says what is valid but probably not meant: a watermark that closes none of the query's windows. It is "" if there is nothing.
+func (p *Plan) Warning() string {
+	watermarked := slices.ContainsFunc(p.Sources, func(s *Source) bool { return s.Watermark != nil })
+	if p.notes.open == "" || !watermarked || p.Pipeline.Output == pipeline.Complete {
+		return ""
+	}
+	return "no window will close, so the state only grows and no event is late: " + p.notes.open
+}
+
 func (n notes) fronts() string {
 	return strings.Join(slices.Concat(slices.Concat(n.sources...)...), "; ")
 }

@@ -1,7 +1,6 @@
 package local
 
 import (
-	"cmp"
 	"context"
 	"fmt"
 	"slices"
@@ -123,7 +122,7 @@ func (h *host) ingestInMayhem(ctx context.Context, batch *record.Batch) (engine.
 				from, to = m.IntN(done+1), done+1+m.IntN(len(records)-done)
 			}
 			if err == nil {
-				sum = add(sum, got)
+				sum.Add(got)
 			}
 			return err
 		})
@@ -137,18 +136,6 @@ func (h *host) ingestInMayhem(ctx context.Context, batch *record.Batch) (engine.
 		return sum, err
 	}
 	return sum, nil
-}
-
-func add(sum, more engine.Ingested) engine.Ingested {
-	sum.Events, sum.Skipped, sum.Dead = sum.Events+more.Events, sum.Skipped+more.Skipped, sum.Dead+more.Dead
-	sum.Reason = cmp.Or(sum.Reason, more.Reason)
-	if len(sum.Seen) < len(more.Seen) {
-		sum.Seen = make([]bool, len(more.Seen))
-	}
-	for i, seen := range more.Seen {
-		sum.Seen[i] = sum.Seen[i] || seen
-	}
-	return sum
 }
 
 // interleave runs the scheduled functions now and then, as their schedules would not in a short run.

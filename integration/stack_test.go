@@ -123,3 +123,14 @@ func TestAKeyLongerThanDynamoDBAllowsStillWorks(t *testing.T) {
 	w.tidemark(append([]string{"run", "p.yaml", "--input", "in.jsonl"}, flags...)...).calm().prints(answer...)
 	w.tidemark("results", "p.yaml", "--stack", w.endpoint, "--set", flags[5]).prints(answer...)
 }
+
+func TestOnlyRunCreatesAStack(t *testing.T) {
+	t.Parallel()
+	w := newCounts(newWorkspace(t))
+	onStack(w)
+	name := "typo-" + strings.ToLower(rand.Text())
+	for _, command := range []string{"status", "results", "dead-letters", "dashboard", "pause", "status"} {
+		w.try(command, "--stack", w.endpoint, "--name", name).exits(1).says(`no pipeline named "` + name + `" has run`)
+	}
+	w.try("pause", "p.yaml", "--stack", w.endpoint, "--set", "name="+name).exits(1).says("check the name")
+}

@@ -96,6 +96,23 @@ func TestStatusOfARunThatIsHeldUp(t *testing.T) {
 	w.try("status", "--state", "elsewhere").exits(1).says("holds no state")
 }
 
+func TestStatusOfAKilledRun(t *testing.T) {
+	t.Parallel()
+	w := newCounts(newWorkspace(t))
+	run := w.start(strings.Fields("run p.yaml --input - --changes --state state")...)
+	run.send(event("a", 1, 1))
+	run.await(`"early"`)
+	run.signal(os.Kill)
+	if r := w.status("--state", "state"); r.Lifecycle != "FAILED" || !strings.Contains(r.Cause, "killed") || r.findings() != "failed run" {
+		t.Errorf("after the kill: %+v", r)
+	}
+	w.write("history.jsonl", event("a", 2, 1))
+	w.tidemark(strings.Fields("run p.yaml --input history.jsonl --backfill --state state")...)
+	if r := w.status("--state", "state"); r.Lifecycle != "TERMINATED" {
+		t.Errorf("after another run: %+v", r)
+	}
+}
+
 func TestTheLiveDemo(t *testing.T) {
 	t.Parallel()
 	demo, view := newWorkspace(t).dashboard("demo", "--dashboard")
@@ -129,6 +146,10 @@ func eraseAGeneration(w *workspace, place ...string) {
 	w.write("in.jsonl", event("a", 1, 1), "broken")
 	call("run p.yaml --input in.jsonl").exits(0)
 	call("erase p.yaml --generation 1 --set generation=2").exits(2).says("runs generation 1")
+
+	call("run p.yaml --input in.jsonl --set generation=3").exits(0)
+	call("run p.yaml --input in.jsonl").exits(0) // a return to the first
+	call("erase p.yaml --generation 1").exits(2).says("runs generation 1")
 
 	call("run p.yaml --input in.jsonl --set generation=3").exits(0)
 	call("erase p.yaml --generation 2").exits(1).says("has never run")

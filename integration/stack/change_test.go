@@ -27,9 +27,7 @@ func TestAStackThatHasNotRunSaysSo(t *testing.T) {
 	t.Parallel()
 	name := uniqueName()
 	d := deploy(t, name, byType(name), func(config *cloud.Config) { config.Tick = time.Hour })
-	if _, err := d.run("results", "--stack", name); err == nil || !strings.Contains(err.Error(), "have not run yet") {
-		t.Errorf("got %v", err)
-	}
+	d.refuses("have not run yet", "results", "--stack", name)
 }
 
 // This stack has no Redis, which the others have.
@@ -53,6 +51,25 @@ func TestBackfillAndThenANewGeneration(t *testing.T) {
 	first := batchAnswer(slices.Concat(history, before, after))
 	d.awaitResults(first)
 
+	// A file that is ahead of the stack must not pass for what runs there, or erase would take the live generation.
+	for _, command := range []string{"run pipeline.yaml --input history.jsonl", "pause", "dead-letters replay", "erase --generation 1"} {
+		d.refuses("runs generation 1", append(strings.Fields(command), "--stack", name, "--set", "generation=2")...)
+	}
+	d.refuses("runs the pipeline", "pause", "pipeline.yaml", "--stack", name, "--set", "name=other")
+
+	d.mustRun("pause", "--stack", name)
+	d.refuses("is stalled", "status", "--check", "--stack", name)
+	d.mustRun("resume", "--stack", name)
+	status, err := d.run("status", "--json", "--stack", name)
+	must(t, err)
+	var report struct {
+		Lifecycle string
+		Counts    struct{ Events int }
+	}
+	if must(t, json.Unmarshal(status, &report)); report.Lifecycle != "ACTIVE" || report.Counts.Events != len(history)+len(before)+len(after) {
+		t.Errorf("the status is %s", status)
+	}
+
 	// The state cannot take another grouping. The new generation has what the stream has, and no history.
 	d.update(strings.NewReplacer("event_type, count", "upper(event_type) AS event_type, count", "), event_type", "), upper(event_type)").Replace(pipeline) + "generation: 2\n")
 	streamed := slices.Concat(before, after)
@@ -61,4 +78,9 @@ func TestBackfillAndThenANewGeneration(t *testing.T) {
 	}
 	d.awaitResults(batchAnswer(streamed))
 	d.awaitResults(first, "--generation", "1")
+
+	// After a rollback, the first generation is the one that runs again.
+	d.update(pipeline)
+	d.awaitResults(first)
+	d.refuses("runs generation 1", "erase", "--generation", "1", "--stack", name)
 }

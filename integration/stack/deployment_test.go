@@ -113,6 +113,13 @@ func (d *deployment) mustRun(args ...string) {
 	must(d.t, err)
 }
 
+func (d *deployment) refuses(why string, args ...string) {
+	d.t.Helper()
+	if _, err := d.run(args...); err == nil || !strings.Contains(err.Error(), why) {
+		d.t.Errorf("%q: got %v, want %q", args, err, why)
+	}
+}
+
 var write = regexp.MustCompile(`^(dynamodb|s3):(Put|BatchWrite|Delete)`)
 
 // observe runs between a request's effect and its answer, so a function killed here never learns that it wrote.

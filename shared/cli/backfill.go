@@ -13,9 +13,6 @@ import (
 // isBackfill reports whether the run adds history to a pipeline that lives on without it:
 // the user says so, or gives files to a stack that is deployed or that a stream feeds.
 func (a *app) isBackfill(ctx context.Context, f *runFlags, h *home, p, stored *pipeline.Pipeline, given inputs) (bool, error) {
-	if h.deployed() && h.names.Pipeline != p.Name {
-		return false, usagef("stack %s runs the pipeline %q, and this one is named %q", h.stack, h.names.Pipeline, p.Name)
-	}
 	onlyFiles := len(given) > 0 && !slices.ContainsFunc(given, (*inputSpec).isStream)
 	switch {
 	case f.backfill && !onlyFiles:

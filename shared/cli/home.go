@@ -77,6 +77,7 @@ type home struct {
 	*place
 	stores store.Stores
 	names  stack.Names // of a stack's resources; else zero
+	vacant bool        // a folder that no run has
 	aws    awsConfig
 	close  func() error
 }
@@ -89,7 +90,7 @@ func (p *place) open(ctx context.Context, name string, how access) (*home, error
 	h := &home{place: p, aws: defaultAWS(), close: func() error { return nil }}
 	switch {
 	case p.stack != "":
-		s, err := locate.Open(ctx, locate.Target{Stack: p.stack, Pipeline: name, Redis: p.redis})
+		s, err := locate.Open(ctx, locate.Target{Stack: p.stack, Pipeline: name, Redis: p.redis, Create: how == creating})
 		if err != nil {
 			return nil, err
 		}
@@ -100,7 +101,7 @@ func (p *place) open(ctx context.Context, name string, how access) (*home, error
 		if err != nil {
 			return nil, err
 		}
-		h.stores, h.close = folder.Stores(), folder.Close
+		h.stores, h.vacant, h.close = folder.Stores(), folder.Vacant, folder.Close
 	default:
 		h.stores = memory.New(time.Now).Stores()
 	}
@@ -140,3 +141,20 @@ func (h *home) storedPipeline(ctx context.Context, name string, sets []string) (
 
 // storedFile is the file's name of a pipeline that was read from the state.
 const storedFile = "the stored pipeline"
+
+// checkWriter refuses to write to a deployed stack as a pipeline or a generation that its functions do not run.
+// Nothing would act on what was written, and the other commands would take it for the one that runs.
+func (h *home) checkWriter(p, stored *pipeline.Pipeline) error {
+	if err := h.checkName(p.Name); err != nil || !h.deployed() || stored == nil || stored.Generation == p.Generation {
+		return err
+	}
+	return usagef("stack %s runs generation %d, and this pipeline is generation %d: deploy it first, or give the file that is deployed",
+		h.stack, stored.Generation, p.Generation)
+}
+
+func (h *home) checkName(name string) error {
+	if h.deployed() && name != "" && name != h.names.Pipeline {
+		return usagef("stack %s runs the pipeline %q, and this one is named %q", h.stack, h.names.Pipeline, name)
+	}
+	return nil
+}

@@ -148,6 +148,9 @@ func (a *app) run(ctx context.Context, file string, f *runFlags) (err error) {
 	if err != nil {
 		return err
 	}
+	if err := h.checkWriter(p, stored); err != nil {
+		return err
+	}
 	backfill, err := a.isBackfill(ctx, f, h, p, stored, given)
 	if err != nil {
 		return err

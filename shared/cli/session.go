@@ -26,6 +26,7 @@ type session struct {
 func (s *session) run(ctx context.Context) (err error) {
 	s.began = time.Now()
 	s.cfg.Stores, s.cfg.Durable, s.cfg.Watched = s.home.stores, s.home.durable(), s.changes
+	s.cfg.Alone = s.home.state != ""
 	s.cfg.Fatal = []error{errOutput, errRouted, bolt.ErrFull, bolt.ErrDamaged, bolt.ErrNewer}
 	s.cfg.Warn = func(message string) { s.stderr.warnf("%s", message) }
 	doctor := newDoctor(s.cfg.Plan, s.stderr)

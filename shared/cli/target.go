@@ -63,14 +63,29 @@ func (a *app) attach(ctx context.Context, t *target, args []string, how access) 
 		return nil, err
 	}
 	at, err := a.attachTo(ctx, h, t, name, p)
+	if err == nil && how == writing {
+		err = at.checkWritable(ctx)
+	}
 	if err != nil {
 		return nil, errors.Join(err, h.close())
 	}
 	return at, nil
 }
 
+func (at *attached) checkWritable(ctx context.Context) error {
+	p := at.plan.Pipeline
+	stored, err := at.storedPipeline(ctx, p.Name, nil) // without --set, which can claim any generation
+	if err != nil {
+		return err
+	}
+	return at.checkWriter(p, stored)
+}
+
 // attachTo is attach for a home that is open. With no file, p is nil.
 func (a *app) attachTo(ctx context.Context, h *home, t *target, name string, p *pipeline.Pipeline) (*attached, error) {
+	if err := h.checkName(name); err != nil {
+		return nil, err
+	}
 	stored, err := h.storedPipeline(ctx, name, t.sets)
 	switch {
 	case err != nil:
@@ -92,7 +107,7 @@ func (a *app) attachTo(ctx context.Context, h *home, t *target, name string, p *
 	if err != nil {
 		return nil, err
 	}
-	e, err := engine.New(engine.Config{Plan: compiled, Stores: h.stores, Driven: t.state != ""})
+	e, err := engine.New(engine.Config{Plan: compiled, Stores: h.stores, Driven: t.state != "", Unhosted: h.vacant})
 	return &attached{home: h, plan: compiled, engine: e}, err
 }
 

@@ -58,7 +58,7 @@ type patient struct {
 func Diagnose(p *pipeline.Pipeline, v *engine.Vitals, where string) []Finding {
 	pt := patient{v, p, where}
 	found := slices.Concat(
-		pt.failure(), pt.pause(), pt.sinks(), pt.streamBacklog(), pt.backlog(), pt.heldWatermark(), pt.reconciler(),
+		pt.failure(), pt.failingPartition(), pt.pause(), pt.sinks(), pt.streamBacklog(), pt.backlog(), pt.heldWatermark(), pt.reconciler(),
 		pt.compaction(), pt.rescaling(), pt.silence(), pt.deadLetters(),
 	)
 	var stalls, notices []Finding

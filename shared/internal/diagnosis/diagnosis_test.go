@@ -139,6 +139,17 @@ func TestOtherFindings(t *testing.T) {
 			s.play(10 * time.Minute)
 			s.expect(diagnosis.NoInput, false, "", "for 10 min")
 		},
+		"one partition fails": func(s *stage) {
+			s.play(2 * time.Minute)
+			s.refused[0] = true
+			s.play(5 * time.Minute)
+			s.now = s.now.Add(time.Second)
+			s.ingest(1)
+			s.expect(diagnosis.Failed, true, "shard-0", "ACTIVE", "out of order")
+			s.refused[0] = false
+			s.play(beat)
+			s.expectHealth()
+		},
 		"paused": func(s *stage) {
 			s.play(time.Minute)
 			s.must(s.engine.Pause(s.Context(), true))

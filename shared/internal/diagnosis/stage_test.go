@@ -39,6 +39,7 @@ type stage struct {
 	keys       []string         // each round, each partition gets an event of each
 	behind     [2]time.Duration // how old each partition's events are
 	silent     [2]bool
+	refused    [2]bool              // ingest fails on each batch
 	queued     time.Duration        // how long records have been in the stream
 	stragglers bool                 // each batch also has a late event
 	garbage    bool                 // each batch also has a broken record
@@ -97,7 +98,9 @@ func (s *stage) play(d time.Duration) {
 	for range d / beat {
 		s.now = s.now.Add(beat)
 		for n := range s.sent {
-			if !s.silent[n] {
+			if s.refused[n] {
+				s.must(s.engine.Stopped(s.Context(), "ingest", fmt.Errorf("%s out of order", engine.BlamePartition(shard(n)))))
+			} else if !s.silent[n] {
 				s.ingest(n)
 			}
 		}

@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"slices"
 	"strconv"
+	"strings"
 	"time"
 
 	"github.com/tidemark-stream/tidemark/shared/internal/engine"
@@ -22,6 +23,25 @@ func (p patient) failure() []Finding {
 		Summary: fmt.Sprintf("%s failed %s ago: %s", p.Stop.Host, phrase.Duration(p.age(p.Stop.Time)), p.Stop.Cause),
 		Mend:    "Remove the cause, then deploy or run again. It goes on from the last commit.",
 	}}
+}
+
+// failingPartition finds a partition that ingest keeps failing on while others go on. Their commits keep the
+// pipeline active, and the partition turns idle, so nothing else shows that its records are about to expire.
+func (p patient) failingPartition() []Finding {
+	const longestBackoff = 15 * time.Minute // between a mapping's retries, with room to spare
+	if p.Lifecycle != engine.Active || p.Stop.Host != "ingest" || p.age(p.Stop.Time) > longestBackoff {
+		return nil
+	}
+	for _, f := range p.Feeds {
+		if strings.HasPrefix(p.Stop.Cause, engine.BlamePartition(f.Partition)) && p.Stop.Time.Sub(f.Ingested) > patience {
+			return []Finding{{
+				Kind: Failed, Stall: true, Subject: f.Name,
+				Summary: fmt.Sprintf("ingest failed on partition %s %s ago, and has stored nothing of it since: %s", f.Name, phrase.Duration(p.age(p.Stop.Time)), p.Stop.Cause),
+				Mend:    "Remove the cause before the stream expires its records. It goes on from the last commit.",
+			}}
+		}
+	}
+	return nil
 }
 
 func (p patient) pause() []Finding {

@@ -10,6 +10,9 @@ import (
 func (e *Engine) Compact(ctx context.Context, until time.Time) (Outcome, error) {
 	var out Outcome
 	ro, err := e.enroll(ctx, false)
+	if err == nil {
+		err = e.reclaimNote(ctx, ro)
+	}
 	if err != nil {
 		return out, err
 	}

@@ -84,6 +84,18 @@ func (e *Engine) notePipeline(ctx context.Context) error {
 	return nil
 }
 
+// reclaimNote mends the note after a return to an earlier generation, which has its plan already and so decides nothing.
+func (e *Engine) reclaimNote(ctx context.Context, ro *roster) error {
+	if e.cfg.Guest || !ro.deployments[len(ro.deployments)-1].same(e.own) {
+		return nil
+	}
+	var noted text
+	if err := readNote(ctx, e.cfg.Stores.Log, pipelineNote(e.cfg.Plan.Pipeline.Name), noteKind, &noted); err != nil || bytes.Equal(noted, e.own.text) {
+		return err
+	}
+	return e.notePipeline(ctx)
+}
+
 // StoredPipeline returns the pipeline file that was last deployed under a name, or store.ErrNotFound.
 // The empty name stands for whichever pipeline that was on these stores.
 func StoredPipeline(ctx context.Context, stores store.Stores, name string) ([]byte, error) {

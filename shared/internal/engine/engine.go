@@ -42,6 +42,8 @@ type Config struct {
 	Driven bool
 	// Guest is for a host that adds to a pipeline which lives elsewhere. Its plan must fit the stored one, and does not replace it.
 	Guest bool
+	// Unhosted is for an observer who knows that no host is running. A pipeline that seems active has then been killed.
+	Unhosted bool
 	// Gather delays a wake under the default trigger, so that one epoch takes several batches.
 	Gather time.Duration
 	// Overlap is how long instances of an earlier deployment may go on running. For so long, their plan does not count as a rollback.

@@ -42,6 +42,9 @@ func (e *Engine) Stopped(ctx context.Context, host string, cause error) error {
 	return e.cfg.Stores.Log.PutNote(ctx, e.stopNote(), wire.Marshal(noteKind, &s))
 }
 
+// BlamePartition begins the cause that ingest gives Stopped for a failure on one partition, so that status can tell which.
+func BlamePartition(p record.Partition) string { return "ingest " + p.Name + ":" }
+
 // Status is a pipeline as the heads of its logs show it.
 type Status struct {
 	Lifecycle Lifecycle
@@ -129,7 +132,11 @@ func (e *Engine) statusAt(ctx context.Context, f *frontier) (*Status, error) {
 	}
 	s.Watermark, s.Counts.Dead = least.Watermark, s.Counts.Dead+refused
 	var stopped stop
-	if err := readNote(ctx, e.cfg.Stores.Log, e.stopNote(), noteKind, &stopped); err != nil || stopped.host == "" {
+	err = readNote(ctx, e.cfg.Stores.Log, e.stopNote(), noteKind, &stopped)
+	if e.cfg.Unhosted && s.Lifecycle == Active && stopped.clock < committed {
+		stopped = stop{committed, "run", "it was killed, or could not record its end"}
+	}
+	if err != nil || stopped.host == "" {
 		return s, err
 	}
 	s.Stop = (Stop{timeOf(stopped.clock), stopped.host, stopped.cause})

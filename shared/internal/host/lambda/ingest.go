@@ -113,13 +113,13 @@ func (in *ingester) ingest(ctx context.Context, call *invocation, feed stream.Fe
 			batch.Partition = partition
 			got, err := in.engine.Ingest(ctx, &batch)
 			if err != nil {
-				return fmt.Errorf("ingest %s: %w", partition.Name, err)
+				return fmt.Errorf("%s %w", engine.BlamePartition(partition), err)
 			}
 			logIngested(ctx, call.logger, partition, got)
 			// A bite of repeats does not count, or a retry could stop where the last attempt did.
 			if len(rest) > 0 && got.Repeats < len(batch.Records) && !in.config.Now().Before(call.until) {
-				return fmt.Errorf("ingest %s: out of time with %d records left, which the retry will take: raise IngestMemory or lower `batch_size`",
-					partition.Name, len(rest))
+				return fmt.Errorf("%s out of time with %d records left, which the retry will take: raise IngestMemory or lower `batch_size`",
+					engine.BlamePartition(partition), len(rest))
 			}
 		}
 	}

@@ -41,6 +41,7 @@ type Config struct {
 	Routed func(lines []byte) error
 
 	Durable  bool // the stores outlive the run, and may hold an earlier one's state
+	Alone    bool // no other host can have the stores, so the lifecycle ends with this run, even with Backfill
 	KeepOpen bool // more input may come, so the end of this closes no window
 	Backfill bool // the pipeline is live elsewhere: its windows and its lifecycle are not this run's to end
 	Replay   bool // the dead letters are ingested again, before any input
@@ -110,7 +111,7 @@ func Run(ctx context.Context, cfg Config) (*Summary, error) {
 	}
 	ctx = context.WithoutCancel(ctx)
 	summary, err := h.run(ctx)
-	if h.Durable && (!h.Backfill || h.before.Lifecycle == engine.Terminated) && !errors.Is(err, engine.ErrRefused) {
+	if h.Durable && (h.Alone || !h.Backfill || h.before.Lifecycle == engine.Terminated) && !errors.Is(err, engine.ErrRefused) {
 		// After a failure this is only an attempt: the stores may be what failed.
 		bounded, cancel := context.WithTimeout(ctx, 5*time.Second)
 		defer cancel()

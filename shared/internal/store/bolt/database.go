@@ -49,7 +49,7 @@ func createDatabase(path string) error {
 }
 
 func openDatabase(dir folder, path string, readOnly bool) (*database, error) {
-	d := &database{dir: dir, readOnly: readOnly, commitLock: dir.commitLock()}
+	d := &database{dir: dir, readOnly: readOnly, commitLock: dir.lock(commitLock)}
 	err := guard(func() (err error) {
 		d.bolt, err = bbolt.Open(path, 0o666, &bbolt.Options{ReadOnly: readOnly, Timeout: time.Second, FreelistType: bbolt.FreelistMapType})
 		if _, ofSystem := errors.AsType[*fs.PathError](err); err != nil && !ofSystem {

@@ -39,6 +39,8 @@ const (
 type Folder struct {
 	Wakes    *memory.Queue
 	Progress *memory.Progress
+	// Vacant is true if the folder was opened read-only while no writer had it.
+	Vacant bool
 
 	dir     folder
 	db      *database
@@ -57,16 +59,30 @@ func Open(path string, now func() time.Time) (*Folder, error) {
 	if err := os.MkdirAll(path, 0o777); err != nil {
 		return nil, dir.explain(err)
 	}
-	lock := flock.New(dir.path(writerLock), flock.SetPermissions(0o666))
-	if locked, err := lock.TryLock(); err != nil {
+	lock, err := dir.claim()
+	if err != nil {
 		return nil, dir.explain(err)
-	} else if !locked {
-		return nil, dir.explain(ErrInUse)
 	}
 	if err := dir.prepare(); err != nil {
 		return nil, errors.Join(dir.explain(err), lock.Unlock())
 	}
 	return dir.open(dir.path(databaseFile), false, now, lock.Unlock)
+}
+
+// claim takes the writer's lock. It does so under the commit lock, as a reader tries it, so that a reader never passes for a writer.
+func (d folder) claim() (*flock.Flock, error) {
+	commit, writer := d.lock(commitLock), d.lock(writerLock)
+	if err := commit.Lock(); err != nil {
+		return nil, err
+	}
+	locked, err := writer.TryLock()
+	if err == nil && !locked {
+		err = ErrInUse
+	}
+	if err = errors.Join(err, commit.Unlock()); err != nil {
+		return nil, errors.Join(err, writer.Unlock())
+	}
+	return writer, nil
 }
 
 // OpenReadOnly opens a folder as it stands now, also while a writer has it. Only blobs are not of that moment:
@@ -76,11 +92,15 @@ func OpenReadOnly(path string) (*Folder, error) {
 	if err := dir.checkFormat(); err != nil {
 		return nil, dir.explain(err)
 	}
-	snapshot, err := dir.copyDatabase()
+	snapshot, vacant, err := dir.copyDatabase()
 	if err != nil {
 		return nil, dir.explain(err)
 	}
-	return dir.open(snapshot, true, time.Now, func() error { return os.Remove(snapshot) })
+	f, err := dir.open(snapshot, true, time.Now, func() error { return os.Remove(snapshot) })
+	if err == nil {
+		f.Vacant = vacant
+	}
+	return f, err
 }
 
 func (d folder) open(file string, readOnly bool, now func() time.Time, release func() error) (*Folder, error) {
@@ -161,26 +181,30 @@ func (d folder) create() error {
 }
 
 // copyDatabase copies the database between two commits, because bbolt lets nobody read a file that has a writer.
-func (d folder) copyDatabase() (string, error) {
+// It also reports whether the folder had no writer at that moment.
+func (d folder) copyDatabase() (file string, vacant bool, err error) {
 	source, err := os.Open(d.path(databaseFile))
 	if err != nil {
-		return "", err
+		return "", false, err
 	}
 	defer source.Close()
 	snapshot, err := os.CreateTemp("", "tidemark-state-*")
 	if err != nil {
-		return "", err
+		return "", false, err
 	}
-	lock := d.commitLock()
-	if err = lock.RLock(); err == nil {
+	commit, writer := d.lock(commitLock), d.lock(writerLock)
+	if err = commit.RLock(); err == nil {
+		vacant, err = writer.TryRLock()
+	}
+	if err == nil {
 		_, err = io.Copy(snapshot, source)
 	}
-	if err = errors.Join(err, lock.Unlock(), snapshot.Close()); err != nil {
-		return "", errors.Join(err, os.Remove(snapshot.Name()))
+	if err = errors.Join(err, writer.Unlock(), commit.Unlock(), snapshot.Close()); err != nil {
+		return "", false, errors.Join(err, os.Remove(snapshot.Name()))
 	}
-	return snapshot.Name(), nil
+	return snapshot.Name(), vacant, nil
 }
 
-func (d folder) commitLock() *flock.Flock {
-	return flock.New(d.path(commitLock), flock.SetPermissions(0o666))
+func (d folder) lock(name string) *flock.Flock {
+	return flock.New(d.path(name), flock.SetPermissions(0o666))
 }

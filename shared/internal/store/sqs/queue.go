@@ -30,14 +30,22 @@ var _ store.Queue = (*Queue)(nil)
 // NewQueue returns the Queue at a URL.
 func NewQueue(client *sqs.Client, url string) *Queue { return &Queue{client, url} }
 
+// FindQueue returns a queue's URL, or store.ErrNotFound.
+func FindQueue(ctx context.Context, client *sqs.Client, name string) (string, error) {
+	found, err := client.GetQueueUrl(ctx, &sqs.GetQueueUrlInput{QueueName: &name})
+	if _, missing := errors.AsType[*types.QueueDoesNotExist](err); missing {
+		err = store.ErrNotFound
+	}
+	if err != nil {
+		return "", awsretry.Wrap(err, "find queue", name)
+	}
+	return aws.ToString(found.QueueUrl), nil
+}
+
 // CreateQueue creates the queue if it is missing, and returns its URL.
 func CreateQueue(ctx context.Context, client *sqs.Client, name string, visibility time.Duration) (string, error) {
-	found, err := client.GetQueueUrl(ctx, &sqs.GetQueueUrlInput{QueueName: &name})
-	if err == nil {
-		return aws.ToString(found.QueueUrl), nil
-	}
-	if _, missing := errors.AsType[*types.QueueDoesNotExist](err); !missing {
-		return "", awsretry.Wrap(err, "find queue", name)
+	if url, err := FindQueue(ctx, client, name); !errors.Is(err, store.ErrNotFound) {
+		return url, err
 	}
 	created, err := client.CreateQueue(ctx, &sqs.CreateQueueInput{QueueName: &name, Attributes: map[string]string{
 		"VisibilityTimeout":      fmt.Sprint(seconds(visibility)),

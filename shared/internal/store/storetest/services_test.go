@@ -36,7 +36,7 @@ func service(t *testing.T, variable string) string {
 
 func open(t *testing.T, pipeline string) *stack.Stack {
 	t.Helper()
-	s, err := locate.Open(t.Context(), locate.Target{Stack: service(t, "TIDEMARK_TEST_ENDPOINT"), Pipeline: pipeline, Redis: service(t, "TIDEMARK_TEST_REDIS")})
+	s, err := locate.Open(t.Context(), locate.Target{Stack: service(t, "TIDEMARK_TEST_ENDPOINT"), Pipeline: pipeline, Redis: service(t, "TIDEMARK_TEST_REDIS"), Create: true})
 	if err != nil {
 		t.Fatal(err)
 	}

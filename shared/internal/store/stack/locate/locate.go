@@ -19,6 +19,7 @@ import (
 	awssqs "github.com/aws/aws-sdk-go-v2/service/sqs"
 	"github.com/aws/smithy-go"
 
+	"github.com/tidemark-stream/tidemark/shared/internal/store"
 	"github.com/tidemark-stream/tidemark/shared/internal/store/dynamodb"
 	"github.com/tidemark-stream/tidemark/shared/internal/store/s3"
 	"github.com/tidemark-stream/tidemark/shared/internal/store/sqs"
@@ -30,16 +31,17 @@ type Target struct {
 	Stack    string // the URL of an endpoint, or the name of a deployed stack
 	Pipeline string // behind an endpoint, resources go by this name
 	Redis    string // a URL, or empty for none
+	Create   bool   // behind an endpoint, create what is missing, but for the results table, which is the sink's
 }
 
 // IsEndpoint reports whether the target is an endpoint, and not a deployed stack.
 func (t Target) IsEndpoint() bool { return strings.Contains(t.Stack, "://") }
 
-// Open opens the target. Behind an endpoint it creates what is missing, but for the results table, which is the sink's.
+// Open opens the target.
 func Open(ctx context.Context, target Target) (*stack.Stack, error) {
 	endpoint, find := "", fromOutputs
 	if target.IsEndpoint() {
-		endpoint, find = target.Stack, create
+		endpoint, find = target.Stack, byName
 	}
 	config, err := stack.Config(ctx, endpoint)
 	if err != nil {
@@ -60,7 +62,7 @@ func Open(ctx context.Context, target Target) (*stack.Stack, error) {
 // visibility is how long a created queue hides a received message. A killed run's messages come back after it.
 const visibility = 30 * time.Second
 
-func create(ctx context.Context, config aws.Config, target Target) (stack.Names, error) {
+func byName(ctx context.Context, config aws.Config, target Target) (stack.Names, error) {
 	if target.Pipeline == "" {
 		return stack.Names{}, fmt.Errorf("state at %s goes by the pipeline's name: give the pipeline file", target.Stack)
 	}
@@ -68,18 +70,26 @@ func create(ctx context.Context, config aws.Config, target Target) (stack.Names,
 	names := stack.Names{Pipeline: target.Pipeline, StateTable: base + "-state", ResultsTable: base + "-results", Bucket: base + "-blobs"}
 	// The first request gets few attempts, so that a wrong address is reported at once.
 	tables := awsdynamodb.NewFromConfig(config, func(o *awsdynamodb.Options) { o.RetryMaxAttempts = 3 })
-	err := dynamodb.CreateTable(ctx, tables, names.StateTable)
-	if err != nil {
-		return names, err
+	queues := awssqs.NewFromConfig(config, func(o *awssqs.Options) { o.RetryMaxAttempts = 3 })
+	queue := func(name string) (string, error) { return sqs.FindQueue(ctx, queues, name) }
+	if target.Create {
+		queue = func(name string) (string, error) { return sqs.CreateQueue(ctx, queues, name, visibility) }
+		if err := dynamodb.CreateTable(ctx, tables, names.StateTable); err != nil {
+			return names, err
+		}
+		if err := s3.CreateBucket(ctx, s3.NewClient(config), names.Bucket); err != nil {
+			return names, err
+		}
 	}
-	queues := awssqs.NewFromConfig(config)
-	if names.WakeQueue, err = sqs.CreateQueue(ctx, queues, base+"-wakes", visibility); err != nil {
-		return names, err
+	// The queues are created last, so whoever finds them finds the rest.
+	var err error
+	if names.WakeQueue, err = queue(base + "-wakes"); err == nil {
+		names.SideQueue, err = queue(base + "-side")
 	}
-	if names.SideQueue, err = sqs.CreateQueue(ctx, queues, base+"-side", visibility); err != nil {
-		return names, err
+	if errors.Is(err, store.ErrNotFound) {
+		return names, fmt.Errorf("no pipeline named %q has run at %s: check the name", target.Pipeline, target.Stack)
 	}
-	return names, s3.CreateBucket(ctx, s3.NewClient(config), names.Bucket)
+	return names, err
 }
 
 var notInBucketNames = regexp.MustCompile(`[^a-z0-9-]+`)

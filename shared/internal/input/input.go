@@ -11,6 +11,7 @@ import (
 	"io"
 	"net"
 	"os"
+	"slices"
 	"strings"
 	"sync/atomic"
 	"time"
@@ -61,6 +62,9 @@ type Input struct {
 	mark   bookmark
 	replay *replay // until a resumed input has passed its cursor
 	failed error   // why it could not
+	// seam is where the batch ended within which the input was resumed. The next batch ends there
+	// too, so that those after it are the ones that an undisturbed run has.
+	seam record.Position
 
 	// The records from served on have been cut but not returned. spots says where each began.
 	records []record.Record
@@ -139,8 +143,8 @@ func (in *Input) Close() error {
 	}
 }
 
-// Next implements Reader. A batch never spans two files, and from a file it is as full as it can be.
-// It goes past limit only to finish an envelope of CloudWatch Logs.
+// Next implements Reader. A batch never spans two files, and from a file it is as full as it can be,
+// but for the rest of a batch that was resumed. It goes past limit only to finish an envelope of CloudWatch Logs.
 func (in *Input) Next(ctx context.Context, limit int) (record.Batch, error) {
 	if err := ctx.Err(); err != nil {
 		return record.Batch{}, err
@@ -154,6 +158,12 @@ func (in *Input) Next(ctx context.Context, limit int) (record.Batch, error) {
 		return record.Batch{}, err
 	}
 	taken := min(limit, len(in.records)-in.served)
+	if in.seam != (record.Position{}) {
+		if i := slices.IndexFunc(in.records[in.served:][:taken], func(r record.Record) bool { return r.Position == in.seam }); i >= 0 {
+			taken = i + 1
+		}
+		in.seam = record.Position{}
+	}
 	b := in.batch(in.records[in.served:][:taken:taken])
 	if in.logs != nil {
 		b.Records, taken = in.logs.open(b.Records, limit)

@@ -61,6 +61,9 @@ func (in *Input) Resume(cursor record.Position, note []byte) error {
 	if in.Live() {
 		return in.replaySample()
 	}
+	if r.stored != nil && r.stored.n > r.cursor {
+		in.seam = record.Position{Seq: cursor.Seq, N: r.stored.n}
+	}
 	return in.resumeFile(cursor.Seq)
 }
 

@@ -65,6 +65,29 @@ func TestResumeAfterAnyRecord(t *testing.T) {
 	}
 }
 
+// Which events are late depends on where batches end, so a repeatable run needs the same ends after a crash.
+func TestResumeKeepsTheEndsOfBatches(t *testing.T) {
+	const size, records = 4, 12
+	path := write(t, t.TempDir(), "a.json", strings.Repeat("{}\n", records))
+	var all []place
+	must(0, each(t, open(t, path, pipeline.Source{}, nil), size, func(b record.Batch, r record.Record) {
+		all = append(all, place{r.Position, bytes.Clone(b.Bookmark)})
+	}))
+	for _, at := range all {
+		in, read := open(t, path, pipeline.Source{}, nil), at.cursor.N
+		must(0, in.Resume(at.cursor, at.bookmark))
+		must(0, each(t, in, size, func(b record.Batch, _ record.Record) {
+			read++
+			if end := b.Records[len(b.Records)-1].Position.N; end%size != 0 {
+				t.Errorf("after record %d, a batch ends at %d", at.cursor.N, end)
+			}
+		}))
+		if read != records {
+			t.Errorf("after record %d, reading came to %d", at.cursor.N, read)
+		}
+	}
+}
+
 func TestResumeAChangedFolder(t *testing.T) {
 	type files = map[string]string
 	const header = "name,amount\n"

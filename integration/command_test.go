@@ -95,6 +95,20 @@ func TestChaosChangesNoResult(t *testing.T) {
 	}
 }
 
+func TestChaosSparesNoShortRun(t *testing.T) {
+	t.Parallel()
+	w := newCounts(newWorkspace(t))
+	w.write("in.jsonl", event("a", 1, 1), event("a", 2, 2))
+	for seed := range 8 {
+		for _, more := range []string{"", "--set trigger=continuous", "--set trigger=continuous --lockstep"} {
+			w.tidemark(strings.Fields(fmt.Sprintf("run p.yaml --input in.jsonl --report report.json --chaos %d %s", seed, more))...).prints(row(0, "a", 2, 3))
+			if w.report().FaultsInjected == 0 {
+				t.Errorf("--chaos %d %s injected no fault", seed, more)
+			}
+		}
+	}
+}
+
 func TestLockstepRepeats(t *testing.T) {
 	t.Parallel()
 	w := newCounts(newWorkspace(t))

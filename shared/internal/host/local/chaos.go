@@ -76,6 +76,18 @@ func (m *mayhem) evict(at seat) {
 	delete(m.warm, at)
 }
 
+// keepPace counts a batch. If there has been less than one fault for every four, as luck
+// may have it in a short run, it ends every instance of the function and reports so.
+func (m *mayhem) keepPace(function string) (evicted bool) {
+	if 4*int64(m.Faults()) >= m.batches.Add(1) || !m.Roll(coldStart, 1) {
+		return false
+	}
+	for n := range seats {
+		m.evict(seat{function, n})
+	}
+	return true
+}
+
 func invokeInMayhem[T any](ctx context.Context, m *mayhem, function string, do step[T]) (result T, err error) {
 	at := seat{function, m.IntN(seats)}
 	var overlap func()
@@ -107,9 +119,7 @@ func invokeInMayhem[T any](ctx context.Context, m *mayhem, function string, do s
 // What a failed attempt stored is missing from the counts that it returns.
 func (h *host) ingestInMayhem(ctx context.Context, batch *record.Batch) (engine.Ingested, error) {
 	m := h.mayhem
-	if 4*int64(m.Faults()) < m.batches.Add(1) && m.Roll(coldStart, 1) { // luck alone could leave a short run untouched
-		m.evict(seat{ingestFunction, m.IntN(seats)})
-	}
+	m.keepPace(ingestFunction)
 	var sum engine.Ingested
 	records := batch.Records
 	for done := 0; done < len(records); {

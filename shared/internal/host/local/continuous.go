@@ -38,6 +38,10 @@ func (p *pusher) push(ctx context.Context, batch *record.Batch) (got engine.Inge
 	p.mu.Lock()
 	defer p.mu.Unlock()
 	defer p.account(time.Now())
+	evicted := p.mayhem != nil && p.mayhem.keepPace(continuousFunction)
+	if evicted {
+		p.session = nil
+	}
 	restarted, err := p.within(ctx, func(ctx context.Context) (err error) {
 		got, err = p.session.Push(provisionally(ctx), batch)
 		return err
@@ -46,7 +50,7 @@ func (p *pusher) push(ctx context.Context, batch *record.Batch) (got engine.Inge
 		return got, err
 	}
 	p.hold(batch)
-	if restarted || len(p.bytes) > maxHeldBytes || len(p.records) > maxHeldRecords {
+	if evicted || restarted || len(p.bytes) > maxHeldBytes || len(p.records) > maxHeldRecords {
 		err = p.commitLocked(ctx)
 	}
 	return got, err

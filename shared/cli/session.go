@@ -52,7 +52,7 @@ func (s *session) run(ctx context.Context) (err error) {
 	doctor.conclude()
 	rows := -1
 	if errors.Is(err, local.ErrTooManyDead) {
-		err = fmt.Errorf("too many dead letters: --max-dead-letters allows %d", *s.cfg.MaxDead)
+		err = fmt.Errorf("more than %s, which is all that --max-dead-letters allows", counted(*s.cfg.MaxDead, "dead letter"))
 	} else if err == nil && !nothingReadable(summary) {
 		rows, err = out.printTable(ctx)
 		err = s.withMend(err)

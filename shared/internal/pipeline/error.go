@@ -4,7 +4,6 @@ import (
 	"errors"
 	"fmt"
 	"strings"
-	"unicode"
 
 	"go.yaml.in/yaml/v3"
 
@@ -89,32 +88,4 @@ func (d *document) errorAt(n *yaml.Node, offset sql.Pos, message string) *Error 
 		e.source = lines[e.Line-1]
 	}
 	return e
-}
-
-// within finds a byte of a scalar's value in the file. Every style of scalar changes white space and
-// may add quotes and escapes, but keeps the other characters in order, so matching those is enough.
-func (d *document) within(n *yaml.Node, offset sql.Pos) (line, column int) {
-	line, column = n.Line, n.Column
-	row, start := n.Line, n.Column
-	switch {
-	case n.Style&(yaml.LiteralStyle|yaml.FoldedStyle) != 0:
-		row, start = row+1, 1
-	case n.Style&(yaml.SingleQuotedStyle|yaml.DoubleQuotedStyle) != 0:
-		start++
-	}
-	visible := func(s string) []rune { return []rune(strings.Join(strings.Fields(s), "")) }
-	wanted := visible(n.Value)
-	before := len(visible(n.Value[:min(int(offset), len(n.Value))]))
-	for matched := 0; row <= len(d.lines) && matched < len(wanted); row, start = row+1, 1 {
-		for i, r := range []rune(d.lines[row-1]) {
-			if i+1 < start || unicode.IsSpace(r) || matched == len(wanted) || r != wanted[matched] {
-				continue
-			}
-			if matched == before {
-				return row, i + 1
-			}
-			matched, line, column = matched+1, row, i+2
-		}
-	}
-	return line, column
 }

@@ -101,7 +101,7 @@ func (p *Pipeline) read(top setting) {
 		"name":       func(s setting) { p.Name = s.name() },
 		"sources":    p.readSources,
 		"tables":     p.readTables,
-		"query":      func(s setting) { p.Query = s.verbatim() },
+		"query":      func(s setting) { p.Query = s.sqlText() },
 		"process":    func(s setting) { p.Process = s.process() },
 		"output":     func(s setting) { p.Output = choose(s, nil, Update, Append, Complete, Changelog, Final) },
 		"trigger":    func(s setting) { p.Trigger = s.trigger() },

@@ -236,6 +236,21 @@ func TestAPlaceInTheQueryIsFoundInEveryStyleOfScalar(t *testing.T) {
 	}
 }
 
+func TestACommentEndsWithItsLineInEveryStyleOfScalar(t *testing.T) {
+	for _, c := range []struct{ open, end string }{{"|\n", ""}, {">\n", ""}, {">-\r\n", ""}, {"\n", ""}, {"", ""}, {`"`, `"`}, {"'", "'"}} {
+		text := "sources:\n  events:\n    schema: " + c.open + "      a INT -- é\n      , b INT" + c.end +
+			"\nquery: " + c.open + "  SELECT a --\n  FROM events -- all of them\n  WHERE b\n  > 0" + c.end + "\n"
+		p, err := pipeline.Parse("p.yaml", []byte(text), nil)
+		if err != nil {
+			t.Fatal(err)
+		}
+		query, err := sql.Parse(p.Query)
+		if err != nil || query.Where == nil || len(p.Sources[0].Schema) != 2 {
+			t.Errorf("%q: got %q and %v, %v", c.open, p.Query, p.Sources[0].Schema, err)
+		}
+	}
+}
+
 func TestFilesThatCannotBeRead(t *testing.T) {
 	bomb := "a0: &a0 [x]\n"
 	for i := range 40 {

@@ -139,7 +139,7 @@ func (s setting) schema() value.Schema {
 	if s.value.Kind != yaml.ScalarNode {
 		s.failf("write the columns as Spark DDL, as in `id STRING, amount DOUBLE`")
 	}
-	schema, err := sql.ParseSchema(s.value.Value)
+	schema, err := sql.ParseSchema(s.sqlText())
 	if err != nil {
 		s.failAt(s.value, fmt.Errorf("%s: %w", s.path, err))
 	}

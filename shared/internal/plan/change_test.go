@@ -33,6 +33,9 @@ func TestChanges(t *testing.T) {
 		{totals + " HAVING c < 3", nil, "output=append", breaks, "would never be deleted"},
 		{strings.Replace(totals, "window", "session_window", 1), nil, "output=final", breaks, "would never be deleted"},
 		{pairs, nil, "output=final", keeps, "to final"},
+		{totals, nil, "name=other", breaks, "the name changes"},
+		{totals, nil, "sources.events.start=latest", keeps, "only with a new generation"},
+		{totals, nil, "sources.events.batch_size=7", keeps, "another batch_size"},
 		{totals, nil, "buckets=4", keeps, "buckets changes from 1 to 4"},
 		{totals, nil, "trigger=5s", keeps, "to 5 seconds"},
 		{totals, nil, "late.policy=drop", keeps, "late.policy"},
@@ -57,7 +60,7 @@ func TestChanges(t *testing.T) {
 		if !strings.Contains(changes.String(), c.want) || (changes.Err() != nil) != c.breaks {
 			t.Errorf("%v %s: want %q, breaks = %v; got\n%s", c.replace, c.set, c.want, c.breaks, changes)
 		}
-		if c.set == "generation=2" {
+		if c.set == "generation=2" || c.set == "name=other" { // no shape holds these
 			continue
 		}
 		var stored plan.Shape

@@ -21,7 +21,9 @@ func Diff(before, after *Plan) Changes {
 	if len(c) == 0 && !slices.Equal(strings.Fields(was.Query), strings.Fields(is.Query)) {
 		c.add(false, "the query changes, and stores the same as before")
 	}
-	if was.Name == is.Name && was.Generation == is.Generation {
+	if was.Generation == is.Generation {
+		// State goes by the name, and a deployed stack reads its streams again only for a new generation.
+		c.differ(true, "the name", was.Name, is.Name)
 		return c
 	}
 	c.differ(false, "the name", was.Name, is.Name)
@@ -70,6 +72,12 @@ func (c *Changes) source(was, is pipeline.Source) {
 	key := "sources." + is.Name + "."
 	c.columns("source "+is.Name, was.Schema, is.Schema)
 	c.differ(false, key+"from", was.From, is.From)
+	if was.Start.Latest != is.Start.Latest || !was.Start.At.Equal(is.Start.At) {
+		c.add(false, "%sstart changes, which a deployed stack takes only with a new generation", key)
+	}
+	if was.BatchSize != is.BatchSize || was.Secret != is.Secret {
+		c.add(false, "%s is read with another batch_size or secret", is.Name)
+	}
 	c.differ(false, key+"format", was.Format, is.Format)
 	c.differ(false, key+"watermark", was.Watermark.String(), is.Watermark.String())
 	c.differ(false, key+"idle", pipeline.FormatDuration(was.Idle), pipeline.FormatDuration(is.Idle))

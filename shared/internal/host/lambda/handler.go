@@ -5,6 +5,7 @@ package lambda
 import (
 	"cmp"
 	"context"
+	"errors"
 	"fmt"
 	"log/slog"
 	"time"
@@ -12,6 +13,8 @@ import (
 	"github.com/aws/aws-lambda-go/lambdacontext"
 
 	"github.com/tidemark-stream/tidemark/shared/internal/engine"
+	"github.com/tidemark-stream/tidemark/shared/internal/pipeline"
+	"github.com/tidemark-stream/tidemark/shared/internal/store"
 	"github.com/tidemark-stream/tidemark/shared/internal/stream"
 )
 
@@ -51,6 +54,7 @@ type Handler struct {
 	config   Config
 	engine   *engine.Engine
 	serve    func(context.Context, *invocation) error
+	named    bool // checkName has passed
 }
 
 // invocation is one event, and how long there is for it.
@@ -107,7 +111,10 @@ func (h *Handler) Invoke(ctx context.Context, event []byte) ([]byte, error) {
 	}
 	call.until = h.config.Now().Add(stay)
 
-	err := h.serve(work, call)
+	err := h.checkName(work)
+	if err == nil {
+		err = h.serve(work, call)
+	}
 	if err == nil {
 		return []byte("{}"), nil
 	}
@@ -116,6 +123,26 @@ func (h *Handler) Invoke(ctx context.Context, event []byte) ([]byte, error) {
 		call.logger.Warn("status will not show this failure", "error", unrecorded)
 	}
 	return nil, err
+}
+
+// checkName refuses a pipeline that was renamed within its generation. Its state would start empty, while the
+// mappings, which are replaced only with the generation, would go on from where they were.
+func (h *Handler) checkName(ctx context.Context) error {
+	if h.named {
+		return nil
+	}
+	text, err := engine.StoredPipeline(ctx, h.config.Stores, "")
+	if err != nil && !errors.Is(err, store.ErrNotFound) {
+		return err
+	}
+	// A file that is missing, or that only another version can read, is no evidence of a new name.
+	is := h.config.Plan.Pipeline
+	if was, err := pipeline.Parse("", text, nil); err == nil && was.Name != is.Name && was.Generation == is.Generation {
+		return fmt.Errorf("%w: the pipeline was named %q, and as %q it would lack all that has been read: restore the name, or raise `generation`",
+			engine.ErrRefused, was.Name, is.Name)
+	}
+	h.named = true
+	return nil
 }
 
 func (h *Handler) scheduled(step func(context.Context, time.Time) (engine.Outcome, error)) func(context.Context, *invocation) error {

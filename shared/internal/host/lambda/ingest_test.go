@@ -182,6 +182,21 @@ func TestARecreatedTopicStopsUntilTheGenerationIsRaised(t *testing.T) {
 	r.generationHas(2, "0: 2 9 early")
 }
 
+func TestANewNameNeedsANewGeneration(t *testing.T) {
+	r := newRig(t, fromKafka)
+	event := r.kafka(0, at(1), at(2))
+	r.feed(event)
+	r.deploy(fromKafka, "name=other")
+	for _, function := range []Function{Compact, Aggregate, Late, Ingest} {
+		r.fails(function, event, `was named "sums"`)
+	}
+	r.deploy(fromKafka, "name=other", "generation=2")
+	r.feed(event)
+	if got := r.status().Counts.Events; got != 2 {
+		t.Errorf("the new generation has %d events", got)
+	}
+}
+
 func TestBrokenOrderFailsLoudly(t *testing.T) {
 	r := newRig(t)
 	batch := func(offsets ...int) []byte {

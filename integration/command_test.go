@@ -21,6 +21,7 @@ func TestBadCallsExitWith2(t *testing.T) {
 		"run missing.yaml":                                    {"missing.yaml"},
 		"run":                                                 {"an argument is missing"},
 		"run p.yaml":                                          {"source events has no input"},
+		"run p.yaml --input a.csv b.csv":                      {`unexpected argument "b.csv"`, "give their folder"},
 		"run p.yaml in.jsonl":                                 {`unexpected argument "in.jsonl"`},
 		"run p.yaml --input missing.jsonl":                    {"no such file"},
 		"run p.yaml --input evnts=in.jsonl":                   {`did you mean "events"`},

@@ -102,6 +102,8 @@ func takes(least, most int) cobra.PositionalArgs {
 		switch {
 		case len(args) < least:
 			return usagef("an argument is missing: the call is `%s`", cmd.UseLine())
+		case len(args) > most && cmd.Flags().Changed("input"):
+			return usagef("unexpected argument %q: --input takes one path; for several files, give their folder or repeat --input", args[most])
 		case len(args) > most:
 			return usagef("unexpected argument %q: the call is `%s`", args[most], cmd.UseLine())
 		}

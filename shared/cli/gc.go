@@ -9,7 +9,7 @@ import (
 
 // headroom is garbage that may gather before a collection. A run's live heap is often a few megabytes
 // while batches stream through it, and Go would then collect hundreds of times a second.
-const headroom = 64 << 20
+const headroom = 16 << 20
 
 // tuneCollector gives the heap its headroom, unless the user has tuned the collector.
 // A large heap still only doubles between collections.

@@ -117,6 +117,36 @@ func TestAStaleWriterMeetsATrimmedLog(t *testing.T) {
 	s.expectAnswer(tens)
 }
 
+// An aggregate freezes just before it writes to the table. By the time it goes on, the row has a newer revision.
+func TestAStaleDeliveryMeetsANewerRow(t *testing.T) {
+	s := newScript(t, sim.Config{}, 1, tens, "*.watermark=0s")
+	thawed := false
+	table := intercept.WrapSink("table", s.table, func(_ context.Context, _ *intercept.Request, run func() error) error {
+		if !thawed {
+			thawed = true
+			s.put(0, 1, 2)
+			s.Run(10 * time.Minute)
+			s.expectAnswer(tens)
+		}
+		return run()
+	})
+	stale, err := engine.New(engine.Config{
+		Plan: s.plan, Stores: s.Stores.Stores(), Sinks: []engine.Sink{{Name: "table", Sink: table}}, Now: s.Now, Driven: true, Parallel: 1,
+	})
+	if err != nil {
+		t.Fatal(err)
+	}
+	first := record.Record{Data: event{id: 1, key: "x", at: 1, value: 1}.json(), Position: record.Position{Seq: "1"}}
+	if _, err := stale.Ingest(t.Context(), &record.Batch{Partition: s.shards[0].Partition, Records: []record.Record{first}}); err != nil {
+		t.Fatal(err)
+	}
+	// Having been overtaken, it may fail.
+	if _, err := stale.Aggregate(t.Context(), engine.Wake{Thorough: true, Now: true}, time.Time{}); !thawed {
+		t.Fatalf("it never came to the table: %v", err)
+	}
+	s.expectAnswer(tens)
+}
+
 func TestASinkThatIsDownLosesNothing(t *testing.T) {
 	down := true
 	s := newScript(t, sim.Config{Hook: func(_ context.Context, r *intercept.Request, run func() error) error {

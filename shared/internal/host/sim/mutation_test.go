@@ -13,13 +13,13 @@ import (
 )
 
 // TestMutations removes each safeguard in turn, through an overlay of the compiler's, and expects a test to notice.
-// Few seeds freeze a writer at just the moment that the floor is for, so that has a scenario of its own.
+// Few seeds freeze a writer at just the moment that the floor or the revision is for, so those have scenarios of their own.
 func TestMutations(t *testing.T) {
 	for _, m := range []struct{ name, file, sound, broken, test string }{
 		{"cursor check", "engine/repeats.go", "if d.cursor.Records == 0 {", "if true {", "TestARetryWithOtherBoundaries"},
 		{"write condition", "store/memory/log.go", "return store.ErrTaken", "l.logs[log][i] = item; return nil", "TestSeeds"},
 		{"floor check", "engine/journal.go", "slot < floor {", "slot < floor && false {", "TestAStaleWriterMeetsATrimmedLog"},
-		{"revision check", "sink/memory/sink.go", "held.revision >= c.Revision {", "held.revision >= c.Revision && false {", "TestSeeds"},
+		{"revision check", "sink/memory/sink.go", "held.revision >= c.Revision {", "held.revision >= c.Revision && false {", "TestAStaleDeliveryMeetsANewerRow"},
 	} {
 		t.Run(m.name, func(t *testing.T) {
 			test := exec.CommandContext(t.Context(), "go", "test", "-overlay", overlay(t, m.file, m.sound, m.broken), "-vet=off", "-run", "^"+m.test+"$", ".")

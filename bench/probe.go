@@ -75,8 +75,8 @@ func sideBySide[In, Out any](all []In, measure func(In) (Out, error)) ([]Out, er
 // crowded is what the functions took under a large state.
 type crowded struct {
 	Peaks map[string]struct {
-		Longest time.Duration
-		Memory  float64
+		Longest, Total time.Duration
+		Memory, Size   float64
 	}
 	Epochs [][]time.Duration // their CPU, by minute
 }
@@ -94,7 +94,8 @@ func (b *bench) manyKeys(ctx context.Context) error {
 		for _, function := range slices.Sorted(maps.Keys(figures.Peaks)) {
 			peak := figures.Peaks[function]
 			each = append(each, fmt.Sprintf("`%s` %.0f MB, %.1f s", function, peak.Memory/1e6, peak.Longest.Seconds()))
-			within = within && peak.Memory > 0 && peak.Memory <= 1e9 && peak.Longest <= time.Minute
+			within = within && peak.Memory > 0 && peak.Memory <= min(1e9, peak.Size) && peak.Longest <= time.Minute
+			within = within && peak.Total <= time.Duration(len(figures.Epochs))*time.Minute // it keeps up
 		}
 		b.judge(fmt.Sprintf("%g million active keys, 15 minutes of lateness, `%s`", float64(keys)/1e6, outputs[i]), strings.Join(each, "; "), "1 GB, 60 s", within)
 		epoch := func(from, to int) float64 {

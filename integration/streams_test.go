@@ -35,6 +35,20 @@ func TestSendAndRunOnKafka(t *testing.T) {
 	sendAndRun(w, topic, "--state", "state")
 }
 
+func TestLatestMeansTheFirstRunEvenIfItReadNothing(t *testing.T) {
+	t.Parallel()
+	w := newCounts(newWorkspace(t))
+	topic, _ := newTopic(w)
+	run := []string{"run", "p.yaml", "--input", topic, "--state", "state", "--set", "trigger=available now", "--set", "sources.events.start=latest"}
+	w.write("old.jsonl", event("a", 1, 1))
+	w.tidemark("send", "old.jsonl", topic)
+	w.tidemark(run...).prints()
+
+	w.write("new.jsonl", event("a", 2, 2), event("a", 3, 4))
+	w.tidemark("send", "new.jsonl", topic)
+	w.tidemark(run...).prints(row(0, "a", 2, 6))
+}
+
 func TestARecreatedTopicNeedsANewGeneration(t *testing.T) {
 	t.Parallel()
 	w := newCounts(newWorkspace(t))

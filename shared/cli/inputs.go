@@ -161,6 +161,9 @@ func (a *app) hosted(in *inputSpec, h *home, history, bounded bool) local.Input 
 				Warn: func(message string) { a.stderr.warnf("%s", message) },
 				Cursor: func(ctx context.Context, p record.Partition) (record.Position, []byte, error) {
 					cursor, err := ledger.Cursor(ctx, p)
+					if cursor.Records == 0 && !cursor.Registered.IsZero() { // an earlier run listened, and heard nothing
+						cursor.Bookmark = stream.Bookmark(cursor.Registered)
+					}
 					return cursor.Position, cursor.Bookmark, err
 				},
 			})

@@ -93,7 +93,7 @@ func (d *draft) add(batch *record.Batch, label labeler) (Ingested, []yield, erro
 	base := d.cursor.Records - uint64(repeats) // the ordinal of the batch's first record
 	d.collect(in, batch, label, base, &got)
 	d.events, d.skipped, d.dead = d.events+uint64(got.Events), d.skipped+uint64(got.Skipped), d.dead+uint64(got.Dead)
-	d.cursor = Cursor{base + uint64(got.records()), batch.Records[got.records()-1].Position, bytes.Clone(batch.Bookmark)}
+	d.cursor = Cursor{Records: base + uint64(got.records()), Position: batch.Records[got.records()-1].Position, Bookmark: bytes.Clone(batch.Bookmark)}
 	got.Seen, got.SeenFields = slices.Clone(in.decoder.Seen()), in.decoder.SeenFields()
 
 	sets, stragglers := in.collector.Finish(d.ranges)

@@ -3,6 +3,7 @@ package engine
 import (
 	"context"
 	"strconv"
+	"time"
 
 	"github.com/tidemark-stream/tidemark/shared/internal/operator"
 	"github.com/tidemark-stream/tidemark/shared/internal/record"
@@ -14,9 +15,11 @@ import (
 
 // Cursor is the last record of a partition that has been ingested.
 type Cursor struct {
-	Records  uint64 // how many have been; with none, the rest means nothing
+	Records  uint64 // how many have been; with none, there is no position or bookmark
 	Position record.Position
 	Bookmark []byte
+	// Registered is when the partition became known, or zero if it has not. Only Engine.Cursor sets it.
+	Registered time.Time
 }
 
 // segment is an item of a partition's log: what one batch adds to state, and the cursor after it.
@@ -152,5 +155,6 @@ func (e *Engine) Cursor(ctx context.Context, p record.Partition) (Cursor, error)
 	if err != nil {
 		return Cursor{}, err
 	}
+	head.cursor.Registered = timeOf(ro.members[n].joined)
 	return head.cursor, nil
 }

@@ -142,7 +142,9 @@ func (c *Collector) expand(record value.Row, o *Origin) (err error) {
 			if size := len(c.keys) - from; size > MaxKey {
 				return fmt.Errorf("the key is %d bytes, and the limit is %d: group by a hash of it", size, MaxKey)
 			}
-			c.rows = append(c.rows, row{input: i, n: n, columns: at + len(keys), key: from, keyEnd: len(c.keys), time: t})
+			c.rows = append(c.rows, row{})
+			r := &c.rows[len(c.rows)-1] // filled in place, which is measurably quicker than a copy
+			r.input, r.n, r.columns, r.key, r.keyEnd, r.time = i, n, at+len(keys), from, len(c.keys), t
 		}
 	}
 	return nil

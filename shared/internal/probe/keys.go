@@ -18,6 +18,7 @@ import (
 	"github.com/tidemark-stream/tidemark/bench/workload"
 	"github.com/tidemark-stream/tidemark/shared/internal/costmeter"
 	"github.com/tidemark-stream/tidemark/shared/internal/record"
+	"github.com/tidemark-stream/tidemark/shared/internal/template"
 )
 
 // Every key has an event in each ten minutes, so each window of by-user holds them all.
@@ -25,12 +26,15 @@ import (
 const (
 	keysRound  = 10 * time.Minute
 	keysLength = 27 * time.Minute
+	// For one minute, one event in a hundred is late for the first window.
+	keysLate   = 24 * time.Minute
+	keysBehind = 23 * time.Minute
 )
 
 // peak is the most that a function's invocations took.
 type peak struct {
-	Longest time.Duration
-	Memory  int64
+	Longest, Total time.Duration
+	Memory, Size   int64 // what it used, and what the template gives it
 }
 
 // crowd runs by-user over very many keys, with one invocation at a time.
@@ -94,6 +98,9 @@ func (c *crowd) run(keys int, every time.Duration) error {
 				return err
 			}
 		}
+		if now.Sub(start).Truncate(time.Minute) == keysLate && n%100 == 0 {
+			r.Time -= keysBehind.Milliseconds()
+		}
 		const stride = 1_000_000_007 // a prime, so that a round meets every key, and not in order
 		if r.User, n = int32(n*stride%int64(keys)), n+1; c.sample.Has(r) {
 			c.watched = append(c.watched, r)
@@ -148,7 +155,8 @@ func (c *crowd) invoke(name string, r request) (answer reply, err error) {
 	if err != nil {
 		return answer, fmt.Errorf("%s: %w", name, err)
 	}
-	c.Peaks[name] = peak{max(c.Peaks[name].Longest, answer.Took), answer.Memory}
+	was := c.Peaks[name]
+	c.Peaks[name] = peak{max(was.Longest, answer.Took), was.Total + answer.Took, answer.Memory, int64(template.Defaults().MemoryMB[name]) << 20}
 	for _, row := range answer.Rows {
 		c.rows[[2]int64{row[0], row[2]}] = row
 	}

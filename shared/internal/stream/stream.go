@@ -83,7 +83,8 @@ func (a Address) Partition(source, id string) record.Partition {
 // at its cursor and not after it, so that the engine can tell a repeat from a recreated topic.
 type Options struct {
 	Source *pipeline.Source // its Name, Format, Start and Secret
-	// Cursor returns the last record of a partition that was ingested, with its batch's bookmark. Its Seq is empty if none was.
+	// Cursor returns the last record of a partition that was ingested, with its batch's bookmark. Its Seq is empty if none was,
+	// and the bookmark then says since when earlier runs have listened to it, if any has.
 	Cursor func(context.Context, record.Partition) (record.Position, []byte, error)
 	// Register is given every open partition before the first batch, and again when there are new ones.
 	Register func(context.Context, ...record.Partition) error

@@ -74,9 +74,6 @@ func (l Ledger) Cursor(ctx context.Context, p record.Partition) (engine.Cursor, 
 		if err != nil {
 			return engine.Cursor{}, err
 		}
-		if cursors[i].Records == 0 {
-			cursors[i] = engine.Cursor{}
-		}
 	}
 	order := func(a, b engine.Cursor) int { return p.Kind.Compare(a.Position, b.Position) }
 	least, greatest := slices.MinFunc(cursors, order), slices.MaxFunc(cursors, order)

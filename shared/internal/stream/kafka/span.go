@@ -22,14 +22,14 @@ func (r *Reader) spans(ctx context.Context, partitions []int32, now time.Time) (
 		if err != nil {
 			return nil, err
 		}
+		if at, ok := stream.FirstRead(bookmark); ok && (!resumed || at.Before(firstRead)) {
+			firstRead, resumed = at, true
+		}
 		if position.Seq == "" {
 			continue
 		}
 		if cursors[n], err = strconv.ParseInt(position.Seq, 10, 64); err != nil {
 			return nil, fmt.Errorf("the cursor of %s is %q, which is no offset", r.partition(n).Name, position.Seq)
-		}
-		if at, ok := stream.FirstRead(bookmark); ok {
-			firstRead, resumed = at, true
 		}
 	}
 	// The ends come first: a record that arrives after them is then not passed over.

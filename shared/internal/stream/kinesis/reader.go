@@ -74,7 +74,7 @@ func (r *Reader) list(ctx context.Context) error {
 		if err != nil {
 			return err
 		}
-		if first, ok := stream.FirstRead(bookmark); ok && r.first.IsZero() {
+		if first, ok := stream.FirstRead(bookmark); ok && (r.first.IsZero() || first.Before(r.first)) {
 			r.first = first
 		}
 		r.shards[id] = &shard{

@@ -24,6 +24,7 @@ type Continuous struct {
 	*Engine
 	ro     *roster
 	drafts map[int]*draft // by partition
+	merger *operator.Step // of the drafts' sections
 	// lanes has one for each bucket. It is empty while nothing is published ahead of its commit:
 	// when the pipeline is paused, or previews is false.
 	lanes []*lane
@@ -39,7 +40,7 @@ type lane struct {
 
 // Continuous starts continuous processing. After an error, start again.
 func (e *Engine) Continuous(ctx context.Context) (*Continuous, error) {
-	c := &Continuous{Engine: e, drafts: map[int]*draft{}}
+	c := &Continuous{Engine: e, drafts: map[int]*draft{}, merger: operator.New(e.cfg.Plan)}
 	return c, c.restart(ctx, new(Outcome))
 }
 
@@ -89,6 +90,13 @@ func (c *Continuous) Push(ctx context.Context, batch *record.Batch) (Ingested, e
 		}
 		commit = commit || l.revision == l.head.revision+reserve
 	}
+	// Merging takes longer than all the rest now and then, so it waits until the changes are out.
+	for _, y := range d.yields {
+		c.merger.Settle(y.set, watermark.Dawn)
+	}
+	for _, l := range c.lanes {
+		l.step.Settle(l.pushed, watermark.Dawn)
+	}
 	if commit {
 		_, err = c.Commit(ctx)
 	}
@@ -134,7 +142,6 @@ func (l *lane) preview(ctx context.Context, y yield) error {
 	delta, t := l.admit(ahead.marks, []*load{{yield: y}}, nil), l.out.turn(&ahead, func(change.Timing) uint64 { return l.revision })
 	l.step.Update(operator.View{l.state, l.pushed}, delta, &t)
 	l.step.Absorb(l.pushed, delta)
-	l.step.Settle(l.pushed, watermark.Dawn)
 	if err := l.err(); err != nil {
 		return err
 	}

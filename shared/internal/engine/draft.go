@@ -111,7 +111,6 @@ func (d *draft) add(batch *record.Batch, label labeler) (Ingested, []yield, erro
 	for i, y := range d.yields {
 		fresh[i].set = sets[i]
 		y.set.AddAll(sets[i])
-		in.step.Settle(y.set, watermark.Dawn)
 		d.yields[i].stragglers = append(y.stragglers, fresh[i].stragglers...)
 	}
 	return got, fresh, nil

@@ -11,6 +11,7 @@ type Set struct {
 	panes  []*stack // in order
 	grown  []*stack // since Tidy
 	memory int
+	writer writer // Tidy's buffers
 }
 
 type stack struct {
@@ -134,7 +135,7 @@ func (s *Set) Drop(lane uint8, before int64) {
 
 // Tidy merges sections in memory, so that a pane has about fanIn of each size at most.
 func (s *Set) Tidy(merge Merger, fanIn int) {
-	var w writer
+	w := &s.writer
 	for _, k := range s.grown {
 		k.grown = false
 		base := 0 // stored sections come first, and are left to snapshots
@@ -147,7 +148,7 @@ func (s *Set) Tidy(merge Merger, fanIn int) {
 			continue
 		}
 		m := merging{merge: merge, bottom: from == 0 && k.pane.Lane == TombstoneLane}
-		merged := w.build(func() { m.mergeAll(&w, k.pane, k.sections[from:]) })
+		merged := w.build(func() { m.mergeAll(w, k.pane, k.sections[from:]) })
 		for _, section := range k.sections[from:] {
 			s.memory -= section.memory
 		}

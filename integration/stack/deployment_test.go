@@ -166,17 +166,19 @@ func (d *deployment) killDuring(function string, cause func()) {
 	})
 }
 
-// awaitRequests waits until each request, written as "Function service:Action", has been made and allowed.
+// made fails unless each request, written as "Function service:Action", has been made and allowed.
+func (d *deployment) made(requests ...string) error {
+	d.mu.Lock()
+	defer d.mu.Unlock()
+	if i := slices.IndexFunc(requests, func(r string) bool { return d.allowed[r] == 0 }); i >= 0 {
+		return fmt.Errorf("no %s among %v", requests[i], d.allowed)
+	}
+	return nil
+}
+
 func (d *deployment) awaitRequests(requests ...string) {
 	d.t.Helper()
-	d.await(func() error {
-		d.mu.Lock()
-		defer d.mu.Unlock()
-		if i := slices.IndexFunc(requests, func(r string) bool { return d.allowed[r] == 0 }); i >= 0 {
-			return fmt.Errorf("no %s among %v", requests[i], d.allowed)
-		}
-		return nil
-	})
+	d.await(func() error { return d.made(requests...) })
 }
 
 // flushRedis deletes all that the pipeline has in a Redis that other tests share.

@@ -59,6 +59,15 @@ func survive(d *deployment, put func(records [][]byte), grow func()) {
 	d.killDuring(compact, send)
 	d.awaitResults(batchAnswer(sent))
 
+	// A bucket's newest snapshot frees nothing for ten minutes, so it takes more events for compact to delete at once.
+	d.await(func() error {
+		err := d.made(compact + " s3:DeleteObject")
+		if err != nil {
+			send()
+			d.awaitResults(batchAnswer(sent))
+		}
+		return err
+	})
 	// That nothing was denied means little unless the functions used their rights.
 	d.awaitRequests(ingest+" s3:PutObject", ingest+" sqs:SendMessage", aggregate+" s3:GetObject", aggregate+" sqs:SendMessage",
 		late+" sqs:DeleteMessage", compact+" s3:PutObject", compact+" dynamodb:BatchWriteItem", compact+" s3:DeleteObject")

@@ -46,7 +46,11 @@ func (e *Engine) Continuous(ctx context.Context) (*Continuous, error) {
 
 // previews reports whether changes can go ahead of their commit. A handler must not see an event twice. And a row
 // that a later event withdraws would stay for good, if after a crash the two events came in one batch.
-func (c *Continuous) previews() bool { return c.cfg.Plan.Process == nil && !c.cfg.Plan.Withdraws() }
+// A join's epoch pairs its late rows with all of its on-time ones, which a push cannot do for those pushed before.
+func (c *Continuous) previews() bool {
+	p := c.cfg.Plan
+	return p.Process == nil && p.Join == nil && !p.Withdraws()
+}
 
 // restart publishes all that is durable in the ordinary way, and then reserves revisions.
 func (c *Continuous) restart(ctx context.Context, out *Outcome) (err error) {

@@ -12,7 +12,7 @@ import (
 var (
 	firstSeed = flag.Uint64("seed", 0, "the first seed of TestSeeds")
 	seeds     = flag.Uint64("seeds", 300, "how many seeds TestSeeds runs")
-	tracing   = flag.Bool("trace", false, "log every record, write and change")
+	tracing   = flag.Bool("narrate", false, "log every record, write and change")
 )
 
 func TestSeeds(t *testing.T) {
@@ -29,7 +29,7 @@ func TestSeeds(t *testing.T) {
 			trial := newTrial(seed)
 			if err := trial.run(trace); err != nil {
 				failures.Add(1)
-				t.Errorf("%v\n%v\nreplay: go test ./shared/internal/host/sim -run TestSeeds -seed %d -seeds 1 -trace", err, trial, seed)
+				t.Errorf("%v\n%v\nreplay: go test ./shared/internal/host/sim -run TestSeeds -seed %d -seeds 1 -narrate -v", err, trial, seed)
 			}
 		})
 	}

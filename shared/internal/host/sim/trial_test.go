@@ -285,7 +285,8 @@ func (t *trial) run(trace io.Writer) (err error) {
 	if !t.idles || t.policy != pipeline.Reconcile || t.output == pipeline.Final {
 		s.end()
 	}
-	for range 60 {
+	// With the shortest stay, the reconciler takes one epoch at each turn of its schedule, and can need hours.
+	for range 240 {
 		if t.continuous { // no schedule is there to fire a timeout
 			s.end()
 		}

@@ -49,7 +49,7 @@ func (e *Engine) Continuous(ctx context.Context) (*Continuous, error) {
 // A join's epoch pairs its late rows with all of its on-time ones, which a push cannot do for those pushed before.
 func (c *Continuous) previews() bool {
 	p := c.cfg.Plan
-	return p.Process == nil && p.Join == nil && !p.Withdraws()
+	return p.Process == nil && p.Join == nil && !p.Shape().Withdraws
 }
 
 // restart publishes all that is durable in the ordinary way, and then reserves revisions.

@@ -37,7 +37,7 @@ func (b bucket) peek(ctx context.Context, sink change.Sink) error {
 		r.step.Unfed(r.state, &t)
 	}
 	p, at := b.cfg.Plan, r.head.fired
-	if published := p.Aggregate != nil && r.step.Early(); published || !r.step.Closes() && p.Process == nil {
+	if published := r.step.Early(); published || !r.step.Closes() && p.Process == nil {
 		at = operator.Through(watermark.Forever)
 	}
 	for n := 0; ; {

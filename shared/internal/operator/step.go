@@ -92,6 +92,7 @@ type Step struct {
 	dedupe bool
 	keeps  bool // entries stay in state after the epoch that admits them
 	closes bool // the watermark closes results
+	early  bool // an aggregate publishes its open results
 	back   plan.Back
 
 	key           value.Row
@@ -102,7 +103,7 @@ type Step struct {
 
 // New makes the step of a plan.
 func New(p *plan.Plan) *Step {
-	s := &Step{plan: p, back: p.NewBack(), keeps: true, closes: p.Shape().Closes}
+	s := &Step{plan: p, back: p.NewBack(), keeps: true, closes: p.Shape().Closes, early: p.Shape().Early}
 	for _, source := range p.Sources {
 		for _, input := range source.Inputs {
 			s.sides[input.Side] = input.Columns
@@ -111,11 +112,11 @@ func New(p *plan.Plan) *Step {
 	}
 	switch {
 	case p.Aggregate != nil:
-		w := p.Aggregate.Window
 		s.calls = newCalls(p.Aggregate.Calls)
-		s.kind = newWindows(s, w)
-		if w != nil && w.Gap > 0 {
+		if w := p.Aggregate.Window; w != nil && w.Gap > 0 {
 			s.kind = &sessions{Step: s, gap: w.Gap}
+		} else {
+			s.kind = newWindows(s, w)
 		}
 	case p.Join != nil:
 		s.kind = newJoin(s)
@@ -200,11 +201,8 @@ func (s *Step) Open(pane run.Pane, fired int64) bool {
 	}
 }
 
-// Early reports whether open results are published.
-func (s *Step) Early() bool {
-	output := s.plan.Pipeline.Output
-	return output != pipeline.Append && output != pipeline.Final
-}
+// Early reports whether the step is an aggregate that publishes its open results.
+func (s *Step) Early() bool { return s.early }
 
 // floorTo rounds t down to a multiple of width.
 func floorTo(t, width int64) int64 {

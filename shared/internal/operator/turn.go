@@ -104,7 +104,7 @@ func (s *Step) publishClosed(name Name, t *Turn) {
 		s.report(name, nil, s.after.err, t)
 	} else if s.after.present {
 		t.change = Change{Timing: t.Timing, Name: name, Row: s.after.packed}
-		if s.calls != nil && s.Early() {
+		if s.Early() {
 			t.change.Before, t.change.Existed = s.after.packed, true
 		}
 		t.Emit(&t.change)

@@ -32,7 +32,7 @@ type panes struct {
 }
 
 func newWindows(s *Step, w *plan.Window) *windows {
-	if w == nil || w.Gap > 0 {
+	if w == nil {
 		return &windows{Step: s, size: forever, slide: forever, width: forever, endless: true}
 	}
 	width := w.Size

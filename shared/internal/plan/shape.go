@@ -2,7 +2,6 @@ package plan
 
 import (
 	"fmt"
-	"slices"
 	"strings"
 
 	"github.com/tidemark-stream/tidemark/shared/internal/pipeline"
@@ -86,23 +85,8 @@ func (p *Plan) settleShape() {
 	}
 	output := p.Pipeline.Output
 	p.shape.Early = p.Aggregate != nil && output != pipeline.Append && output != pipeline.Final
-	p.shape.Withdraws = p.shape.Early && p.Withdraws()
+	p.shape.Withdraws = p.shape.Early && (len(p.notes.back) > 0 || p.Aggregate.Window != nil && p.Aggregate.Window.Gap > 0)
 	p.shape.Holds = p.Aggregate == nil && output == pipeline.Final && p.shape.Closes
-}
-
-// Withdraws reports whether an event that is on time can delete a row that has been published.
-func (p *Plan) Withdraws() bool {
-	output, filtered := p.Pipeline.Output, len(p.notes.back) > 0
-	switch a := p.Aggregate; {
-	case output == pipeline.Final:
-		return false
-	case a != nil:
-		return output != pipeline.Append && (filtered || a.Window != nil && a.Window.Gap > 0)
-	case p.Join != nil: // a copy that replaces a row may not match what the row did
-		return (filtered || p.Join.NewResidual != nil) && slices.ContainsFunc(p.Sources, func(s *Source) bool { return len(s.Identity) > 0 })
-	default:
-		return false
-	}
 }
 
 // Packing names the packed form of a type.
